@@ -7,14 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.auto.boosted_trees import LEAST_GAIN, TreeBoosting
+from bayesift.auto.boosted_trees import LEAST_GAIN
 from bayesift.auto.component import Component, Request, Stacker, Weights, largest, shares_of
-from bayesift.auto.discriminants import LDA, QDA, ShrunkLDA, ShrunkQDA
 from bayesift.auto.feature_space import summed
-from bayesift.auto.logistic_regression import LogisticRegression
-from bayesift.auto.random_features import RandomFeatureRidge
+from bayesift.auto.registry import COMPONENTS
 from bayesift.auto.sample import TrainingSample, draw_sample
-from bayesift.auto.single_columns import ColumnTables, ManyLevelColumns, SingleColumns
+from bayesift.auto.single_columns import ColumnTables, SingleColumns
 from bayesift.auto.stack import Stack, fallback_weights
 from bayesift.compute.threads import serial_blas
 from bayesift.fitting.credence import (
@@ -30,18 +28,6 @@ from bayesift.fitting.stacking import stacking_offsets
 from bayesift.stats.summary import Summary
 from bayesift.table.labelled import Labelled
 
-# The registry. Components are fitted in this order, and each can see those before it.
-COMPONENTS: tuple[type[Component], ...] = (
-    SingleColumns,
-    ManyLevelColumns,
-    LDA,
-    ShrunkLDA,
-    QDA,
-    ShrunkQDA,
-    LogisticRegression,
-    RandomFeatureRidge,
-    TreeBoosting,
-)
 TIE = 1.0  # nats; with fewer between two stacks, as on any small table, the fuller is the safer
 FALLBACK_PRIOR_WEIGHT = 0.5  # of the single columns, where they are stacked by themselves
 

@@ -1,0 +1,20 @@
+"""The components of `auto`. They are fitted in this order, and each can see those before it."""
+
+from bayesift.auto.boosted_trees import TreeBoosting
+from bayesift.auto.component import Component
+from bayesift.auto.discriminants import LDA, QDA, ShrunkLDA, ShrunkQDA
+from bayesift.auto.logistic_regression import LogisticRegression
+from bayesift.auto.random_features import RandomFeatureRidge
+from bayesift.auto.single_columns import ManyLevelColumns, SingleColumns
+
+COMPONENTS: tuple[type[Component], ...] = (
+    SingleColumns,
+    ManyLevelColumns,
+    LDA,
+    ShrunkLDA,
+    QDA,
+    ShrunkQDA,
+    LogisticRegression,
+    RandomFeatureRidge,
+    TreeBoosting,
+)
