@@ -49,6 +49,8 @@ class Component(ABC):
         the validation rows leave the stack in doubt.
     untested_weight : float
         Its weight where no row can be validated, as each class is one row or one group.
+    tabular : bool
+        Whether it reads numbers and categories, and so is left out where none of them varies.
     """
 
     name: ClassVar[str]
@@ -57,6 +59,7 @@ class Component(ABC):
     smooth: ClassVar[bool] = False
     steady: ClassVar[bool] = False
     untested_weight: ClassVar[float] = 0.0
+    tabular: ClassVar[bool] = True
 
     def __init__(self, sample: TrainingSample) -> None:
         self.sample, self.rows = sample, self.budget.rows(sample.data)

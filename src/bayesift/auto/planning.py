@@ -36,15 +36,20 @@ def plan_stack(data: Labelled, random: np.random.Generator, n_jobs: int | None) 
     """The plan of `auto`. With one class, or no column that varies, the model is the prior."""
     with serial_blas():
         stacker = Stacker(sample := draw_sample(data, random), random, n_jobs)
-        if np.count_nonzero(np.bincount(data.labels)) > 1 and stacker.shared(ColumnTables).columns:
-            return _cross_fit(stacker, (kind(sample) for kind in COMPONENTS))
-    return Plan((), held_out=_held_out(sample, stacker.scores({})))
+        kinds = COMPONENTS if np.count_nonzero(np.bincount(data.labels)) > 1 else ()
+        tabular = bool(kinds) and _is_tabular(stacker)
+        return _cross_fit(stacker, (kind(sample) for kind in kinds if tabular or not kind.tabular))
+
+
+def _is_tabular(stacker: Stacker) -> bool:
+    """Whether some number or category varies. Free text alone, or a sparse matrix, has none."""
+    return not stacker.sample.data.block.is_sparse and bool(stacker.shared(ColumnTables).columns)
 
 
 def _cross_fit(stacker: Stacker, waiting: Iterator[Component]) -> Plan:
     """Fit the next of the waiting components, or stack them if all are done."""
     if (component := next(waiting, None)) is None:
-        return _stacked(stacker)
+        return _stacked(stacker) if stacker.evidence else _prior_alone(stacker)
     return _resume(stacker, waiting, component, component.cross_fit(stacker))
 
 
@@ -67,17 +72,21 @@ def _resume(
     return _cross_fit(stacker, waiting)
 
 
+def _prior_alone(stacker: Stacker) -> Plan:
+    return Plan((), held_out=_held_out(stacker.sample, stacker.scores({})))
+
+
 def _stacked(stacker: Stacker) -> Plan:
     """Weight the components, and keep those that have weight."""
-    sample, tables = stacker.sample, stacker.shared(ColumnTables)
+    sample = stacker.sample
+    tables = stacker.shared(ColumnTables) if _is_tabular(stacker) else None
     weights, fallback, believed, effect = _final_weights(stacker)
     scores = stacker.scores(weights)
     offsets = stacking_offsets(scores, sample.validation_labels, sample.validation_weights / effect)
-    importances = [tables.chi_squared.sum(axis=0), *(each.importances() for each in weights)]
+    alone = tables.chi_squared.sum(axis=0) if tables else np.zeros(len(sample.data.schema.names))
+    importances = [alone, *(each.importances() for each in weights)]
     reliance = shares_of(np.sum([*map(shares_of, importances)], axis=0))
     forms = summed(form for each, weight in weights.items() if (form := each.form(weight)))
-    columns = float(sample.weights.mean()), tables.weights(weights), tables.weights(fallback)
-    stack = Stack(tables.grid, *columns, forms, offsets, fallback_weights(sample, reliance))
     details = {
         "terms": _lines(stacker, weights),
         "reliance_on_columns": largest(sample.data.schema.names, reliance, 12),
@@ -86,6 +95,10 @@ def _stacked(stacker: Stacker) -> Plan:
     power = prior_power(sample.shares, sample.units, believed)
     priors = shares_of(sample.shares**power) if power < 1 else None
     held_out = _held_out(sample, scores + offsets[:, None])
+    if tables is None:
+        return Plan((), forms, offsets, details=details, priors=priors, held_out=held_out)
+    columns = float(sample.weights.mean()), tables.weights(weights), tables.weights(fallback)
+    stack = Stack(tables.grid, *columns, forms, offsets, fallback_weights(sample, reliance))
     return Plan((stack,), details=details, priors=priors, held_out=held_out)
 
 
