@@ -10,6 +10,7 @@ import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints
 from bayesift.fitting.credence import independent_units, unit_numbers
+from bayesift.table.dates import dates_apart
 from bayesift.table.folds import in_folds, units
 from bayesift.table.grid import Axis
 from bayesift.table.labelled import Labelled
@@ -57,7 +58,7 @@ class TrainingSample:
 
     The first len(validation_weights) rows are the validation rows. Those weights restore the
     `prior` of the whole table, and are 0 where no other fold has the row's class. The prior
-    is the table's class `shares`, kept above zero.
+    is the table's class `shares`, kept above zero. `dates` is rows x date columns: see `dates_apart`.
     """
 
     data: Labelled
@@ -66,6 +67,7 @@ class TrainingSample:
     validation_weights: Floats
     prior: Floats
     shares: Floats
+    dates: Floats
 
     @cached_property
     def sorted_numbers(self) -> Floats:
@@ -162,7 +164,7 @@ def draw_sample(data: Labelled, random: np.random.Generator) -> TrainingSample:
     order = sample_order(data.labels, SAMPLE.rows(data), int(random.integers(2**32)))
     weights = weights[order]
     weights *= weights.sum() / (weights @ weights)
-    rows = replace(data[order], weights=weights)
+    rows, dates = dates_apart(replace(data[order], weights=weights))
     rows = in_folds(rows if units(rows) > 1 else replace(rows, groups=None), FOLDS, random)
     assert rows.folds is not None
     present = np.bincount(rows.cells, minlength=rows.fold_count * classes).reshape(rows.shape) > 0
@@ -172,4 +174,4 @@ def draw_sample(data: Labelled, random: np.random.Generator) -> TrainingSample:
         validation = validation * (prior / smoothed_shares(labels, validation, classes))[labels]
     testable = present.sum(axis=0) > 1
     validation = validation * testable[labels]
-    return TrainingSample(rows, weights, rows.folds, validation, prior, data.class_shares)
+    return TrainingSample(rows, weights, rows.folds, validation, prior, data.class_shares, dates)
