@@ -58,7 +58,7 @@ class TrainingSample:
 
     The first len(validation_weights) rows are the validation rows. Those weights restore the
     `prior` of the whole table, and are 0 where no other fold has the row's class. The prior
-    is the table's class `shares`, kept above zero. `dates` is rows x date columns: see `dates_apart`.
+    is the table's class `shares`, kept above zero. `dates` come from `dates_apart`.
     """
 
     data: Labelled
