@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from bayesift.atomic import replacing
-from bayesift.cli.options import DecisionOptions, Priors, Texts, option
+from bayesift.cli.options import DecisionOptions, Priors, Texts, ThresholdOptions, option
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError, suggestion
 
@@ -31,10 +31,12 @@ def export(
     costs: Annotated[
         Texts, option("Such as yes:no=10. Other errors cost 1.", "TRUTH:DECISION=COST,...")
     ] = None,
+    point: ThresholdOptions,
 ) -> None:
     """Write a model as an SQL query or an ONNX graph."""
     import bayesift
     from bayesift.cli.settings import decision_settings
+    from bayesift.model.decision import check_one_rule, with_aim
     from bayesift.model.file import read_model
 
     for_sql = {"dialect": dialect, "table": table, "carry": carry}
@@ -43,10 +45,12 @@ def export(
     _check(to, list(given), path)
     check_output(path, [model])
     settings = decision_settings(DecisionOptions(priors, costs))
+    check_one_rule(settings.get("costs"), vars(point))
+    fitted = with_aim(read_model(model), **vars(point))
     if to == "sql":
-        content = f"{bayesift.to_sql(read_model(model), **given, **settings)}\n".encode()
+        content = f"{bayesift.to_sql(fitted, **given, **settings)}\n".encode()
     else:
-        content = bayesift.to_onnx(read_model(model), **settings).SerializeToString()
+        content = bayesift.to_onnx(fitted, **settings).SerializeToString()
     if path is None:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()

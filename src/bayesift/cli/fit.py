@@ -9,6 +9,7 @@ from bayesift.cli.options import (
     Json,
     ModelOptions,
     Priors,
+    ThresholdOptions,
     TrainingOptions,
     option,
 )
@@ -26,6 +27,7 @@ def fit(
         option("Or keep the textbook probabilities.", None, "--calibrate/--no-calibrate"),
     ] = True,
     priors: Priors = None,
+    point: ThresholdOptions,
     json: Json = False,
     settings: ModelOptions,
     files: FileOptions,
@@ -45,6 +47,7 @@ def fit(
     recipe, *others = make_recipes([model] if model else None, settings, calibrate, **given)
     if others:
         raise InputError("fit takes one --model. To compare several, use evaluate.")
+    vars(recipe).update(vars(point))
     table, options = training_table(source, files)
     dataset = open_dataset(
         table, source.target, seed=settings.seed, n_jobs=settings.jobs, **options

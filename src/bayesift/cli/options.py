@@ -97,6 +97,20 @@ class ModelOptions:
 
 
 @dataclass(frozen=True)
+class ThresholdOptions:
+    threshold: Annotated[
+        float | None, option("Answer the positive class from this probability up.", "P")
+    ] = None
+    sensitivity: Annotated[
+        float | None, option("Choose the threshold that finds this share of it.", "SHARE")
+    ] = None
+    specificity: Annotated[
+        float | None, option("Or the one that clears this share of the other.", "SHARE")
+    ] = None
+    positive: Annotated[str | None, option("The class to state sensitivity for.", "CLASS")] = None
+
+
+@dataclass(frozen=True)
 class DecisionOptions:
     priors: Priors = None
     costs: Annotated[

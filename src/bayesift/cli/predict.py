@@ -7,7 +7,15 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from bayesift.cli.options import DecisionOptions, FileOptions, Json, Scheduler, Texts, option
+from bayesift.cli.options import (
+    DecisionOptions,
+    FileOptions,
+    Json,
+    Scheduler,
+    Texts,
+    ThresholdOptions,
+    option,
+)
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError
 from bayesift.progress import task
@@ -25,6 +33,7 @@ def predict(
     ] = None,
     explain: Annotated[bool, option("Add each column's evidence.", None, "--explain")] = False,
     decisions: DecisionOptions,
+    point: ThresholdOptions,
     carry: Annotated[Texts, option("Copy this column too, like the identifiers.", "COLUMN")] = None,
     scheduler: Scheduler = None,
     json: Json = False,
@@ -40,7 +49,7 @@ def predict(
     if json and output:
         raise InputError("--json prints to standard output. For a file, give -o FILE.jsonl.")
     check_output(output, [model, *data])
-    policy = Policy.of(read_model(model), **decision_settings(decisions))
+    policy = Policy.of(read_model(model), **decision_settings(decisions), **vars(point))
     options = vars(files) | {"scheduler": scheduler}
     with (
         task("Predicting", None),

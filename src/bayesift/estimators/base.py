@@ -67,6 +67,15 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         Scale the numbers next. The scaling is a part of the model.
     calibrated : bool
         End each fit with a calibration on inner folds, as `bayesift fit` does.
+    threshold : number between 0 and 1, or None
+        Of two classes, predict the positive one from this probability up. The model file and the
+        exports keep it.
+    sensitivity, specificity : number between 0 and 1, or None
+        Choose the threshold that gives this on new rows. It comes from inner folds, and the model
+        is calibrated on the way.
+    positive : class or None
+        The class that those three speak of. None takes the condition: yes, true or 1, the rival
+        of a class such as healthy, or else the rarer.
     random_state : int, Generator or None
         Draws inner folds, the sample of a large table, and the bagged trees.
     n_jobs : int or None
@@ -78,6 +87,8 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         The labels, sorted.
     class_prior_, class_count_ : ndarray of shape (classes,)
         Each class's prior probability, and its weight in the training rows.
+    threshold_ : float or None
+        The probability of the positive class from which it is predicted, if one was asked for.
     n_features_in_ : int
         The number of columns that are used.
     feature_names_in_ : ndarray of str
@@ -181,7 +192,7 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         return self
 
     def predict(self, X: Any, **options: Unpack[TableOptions]) -> Array:
-        """The most probable class of each row.
+        """The most probable class of each row, or the decision at the model's threshold.
 
         Parameters
         ----------
@@ -288,6 +299,10 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
     @property
     def class_count_(self) -> Floats:
         return self.model_.weight
+
+    @property
+    def threshold_(self) -> float | None:
+        return point.threshold if (point := self.model_.operating_point) else None
 
     @property
     def n_features_in_(self) -> int:

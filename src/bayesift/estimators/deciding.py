@@ -73,6 +73,10 @@ class Deciding(Recipe):
         *,
         priors: Priors = None,
         costs: Costs = None,
+        threshold: float | None = None,
+        sensitivity: float | None = None,
+        specificity: float | None = None,
+        positive: Any = None,
         error_rate: float | None = None,
         unknown_rate: float | None = None,
         **options: Unpack[TableOptions],
@@ -87,6 +91,9 @@ class Deciding(Recipe):
             The classes' shares where the model is used, in place of those it was fitted with.
         costs : mapping from (truth, decision) to a cost, matrix with the truth in rows, or None
             The prediction has the least expected cost. An error that is not listed costs 1.
+        threshold, sensitivity, specificity, positive
+            As the classifier's settings. These, or `costs`, take the place of its own. A
+            sensitivity or a specificity needs a calibrated model.
         error_rate : number between 0 and 1, or None
             How often the candidates may lack the true class. A row with several is "unsure".
         unknown_rate : number between 0 and 1, or None
@@ -110,7 +117,9 @@ class Deciding(Recipe):
         from bayesift.model.prediction import decision_table
 
         model, n_jobs = self.model_, self.n_jobs
-        policy = Policy.of(model, priors, costs, error_rate, unknown_rate).with_far_rows
+        point = {"threshold": threshold, "sensitivity": sensitivity, "specificity": specificity}
+        rates = error_rate, unknown_rate
+        policy = Policy.of(model, priors, costs, *rates, positive=positive, **point).with_far_rows
         return self._table(lambda b: decision_table(model, policy.decide(b, n_jobs)), X, options)
 
     def explain(

@@ -26,12 +26,14 @@ class TreeAugmentedNaiveBayes(TreeAugmentedNaiveBayesRecipe, Classifier):
         It scales the smoothing of "auto".
     priors, impute, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
     parents_ : dict from str to str or None
         Each column's parent.
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples
@@ -62,12 +64,14 @@ class AveragedOneDependence(AveragedOneDependenceRecipe, Classifier):
         As for `TreeAugmentedNaiveBayes`.
     priors, impute, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
     parents_ : tuple of str
         The names of the columns that are parents, from the most informative down.
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples

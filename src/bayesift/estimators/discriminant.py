@@ -24,10 +24,12 @@ class LinearDiscriminant(LinearDiscriminantRecipe, Projecting):
         The pseudo-count for a column with too many levels to enter the covariance.
     priors, impute, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples
@@ -55,10 +57,12 @@ class QuadraticDiscriminant(QuadraticDiscriminantRecipe, Classifier):
         As for `LinearDiscriminant`.
     priors, impute, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples
@@ -84,6 +88,8 @@ class RegularizedDiscriminant(RegularizedDiscriminantRecipe, Classifier):
         As for `LinearDiscriminant`.
     priors, impute, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
@@ -91,7 +97,7 @@ class RegularizedDiscriminant(RegularizedDiscriminantRecipe, Classifier):
         The pooling that each class was given.
     shrinkage_ : float
         The shrinkage that was used.
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples

@@ -15,12 +15,14 @@ class GroupedNaiveBayes(GroupedNaiveBayesRecipe, Classifier):
         As for `TreeAugmentedNaiveBayes`.
     priors, impute, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
     groups_ : tuple of tuples of str
         The names in each group of two or more columns. All other columns stand alone.
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples

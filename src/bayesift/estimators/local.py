@@ -20,12 +20,14 @@ class LocalNaiveBayes(LocalNaiveBayesRecipe, Classifier):
         The strength of the smoothing of categories.
     priors, impute, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
     kept_rows_ : int
         How many training rows the model holds.
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples

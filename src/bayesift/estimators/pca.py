@@ -35,6 +35,8 @@ class PCANaiveBayes(PCANaiveBayesRecipe, Projecting):
         As for `NaiveBayes`.
     priors, impute, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
@@ -52,7 +54,7 @@ class PCANaiveBayes(PCANaiveBayesRecipe, Projecting):
         Over all rows, and within the classes. They are kept for up to 1,000 features.
     correlations_after_, within_correlations_after_ : ndarray
         The same between the kept components.
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples

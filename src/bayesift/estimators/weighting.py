@@ -16,6 +16,8 @@ class SelectiveNaiveBayes(SelectiveNaiveBayesRecipe, Classifier):
         As for `WeightedNaiveBayes`.
     priors, impute, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
@@ -23,7 +25,7 @@ class SelectiveNaiveBayes(SelectiveNaiveBayesRecipe, Classifier):
         The names of the columns that are used, in table order.
     support_ : ndarray of bool, of shape (n_features_in_,)
         Whether each column is used.
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples
@@ -55,12 +57,14 @@ class WeightedNaiveBayes(WeightedNaiveBayesRecipe, Classifier):
         The strength of the smoothing. Each level or bin gets 2 alpha rows at the class prior.
     priors, impute, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
+    threshold, sensitivity, specificity, positive
+        As for every classifier: the operating point.
 
     Attributes
     ----------
     weights_ : ndarray of shape (n_features_in_,)
         The weight of each column, in table order. Plain naive Bayes gives each 1.
-    classes_, class_prior_, class_count_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
         As for every classifier.
 
     Examples

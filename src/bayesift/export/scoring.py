@@ -87,6 +87,8 @@ def score(policy: Policy, rows: TensorBlock) -> tuple[Tensor, Tensor]:
     placing = np.eye(len(model.classes))[possible] if len(possible) < len(model.classes) else None
     probabilities = shares if placing is None else shares @ placing
     if policy.costs is None:
+        if point := model.operating_point:
+            scores = scores + point.shifts[possible]
         return probabilities, first_greatest(scores).reshape(1).read([possible]).reshape()
     # A power of two changes no comparison, and keeps tiny costs times tiny shares from underflow.
     least = np.abs(policy.costs[policy.costs != 0]).min(initial=1.0)

@@ -21,6 +21,7 @@ from bayesift.fitting.recipe import Recipe
 from bayesift.fitting.shareable import classes_with_few_units
 from bayesift.model.disclosure import SMALL, verbatim
 from bayesift.model.model import Model
+from bayesift.model.operating_point import aim_of
 from bayesift.model.source import with_source
 from bayesift.sources.dataset import Dataset
 from bayesift.sources.passes import together
@@ -41,15 +42,17 @@ class FoldModels(NamedTuple):
 
 def train(recipe: Recipe, dataset: Dataset) -> Model:
     """The model of all the rows. A function of summaries takes one pass, with its calibration."""
-    if recipe.calibrated or not recipe.from_summaries:
+    aim_of(recipe.settings())
+    if recipe.needs_calibration or not recipe.from_summaries:
         dataset.find_copies()
     if recipe.from_summaries and not dataset.in_memory:
-        summary = dataset.reduce(summarizing(recipe), "Fitting", sampling=recipe.calibrated)
+        summary = dataset.reduce(summarizing(recipe), "Fitting", sampling=recipe.needs_calibration)
         (model,) = estimate_from(recipe, summary)
     else:
         (model,) = fit_together([(recipe, TrainingRows())], dataset)
     model = _calibrated(model, recipe, dataset, TrainingRows())
     dataset.note(verbatim(model))
+    dataset.note(point.notices(model.classes) if (point := model.operating_point) else ())
     details: dict[str, Any] = (
         {"fitted_with_groups": True} if dataset.groups_given or dataset.units.by_name else {}
     )
@@ -76,7 +79,7 @@ def cross_train(
         for position, repeat, first, models in batch:
             recipe, each = recipes[position], rounds[repeat]
             for fold, model in enumerate(models, first):
-                if not recipe.calibrated or each.training or each.count <= MOST_CALIBRATIONS:
+                if not recipe.needs_calibration or each.training or each.count <= MOST_CALIBRATIONS:
                     split = TrainingRows(repeat, fold, each.listed(fold))
                     models[fold - first] = _calibrated(model, recipe, dataset, split)
                 elif model.calibration is None:
@@ -120,7 +123,7 @@ def _fit_at_once(
 
 def _calibrated(model: Model, recipe: Recipe, dataset: Dataset, split: TrainingRows) -> Model:
     """The last stage, which also tells what was learned from a sample alone."""
-    wanted = recipe.calibrated and model.calibration is None
+    wanted = recipe.needs_calibration and model.calibration is None
     if not dataset.in_memory and (wanted or not recipe.from_summaries) and dataset.is_sampled:
         learned = "calibrated" if recipe.from_summaries else "planned"
         notice = (

@@ -70,6 +70,10 @@ class Recipe(ABC):
     impute: str | None = None
     scale: Any = None
     calibrated: bool = False
+    threshold: float | None = None
+    sensitivity: float | None = None
+    specificity: float | None = None
+    positive: Any = None
     random_state: Any = 0
     n_jobs: int | None = None
 
@@ -81,6 +85,11 @@ class Recipe(ABC):
     def needs_rows(self) -> bool:
         """Whether `plan` looks at rows. If not, it may be given the schema alone."""
         return False
+
+    @property
+    def needs_calibration(self) -> bool:
+        """Whether a fit ends with one. A sensitivity or specificity is met from its quantiles."""
+        return self.calibrated or self.sensitivity is not None or self.specificity is not None
 
     @property
     def from_summaries(self) -> bool:

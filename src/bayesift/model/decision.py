@@ -1,4 +1,4 @@
-"""From a model's probabilities to decisions, under priors, costs and stated rates."""
+"""From a model's probabilities to decisions, under priors, costs, a threshold and stated rates."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +14,7 @@ from bayesift.model.calibration import Calibration
 from bayesift.model.costs import Costs, check_costs
 from bayesift.model.logarithms import logs_of
 from bayesift.model.model import Model
+from bayesift.model.operating_point import aim_of, changed_aim
 from bayesift.model.priors import Priors, among_present, check_priors
 from bayesift.table.block import Block
 
@@ -35,7 +36,10 @@ class Decided(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """A model under the priors that were asked for, with checked costs and limits."""
+    """A model under the priors that were asked for, with checked costs and limits.
+
+    The costs take the place of any threshold that the model has.
+    """
 
     model: Model
     costs: Floats | None = None
@@ -50,8 +54,13 @@ class Policy:
         costs: Costs = None,
         error_rate: float | None = None,
         unknown_rate: float | None = None,
+        **point: Any,
     ) -> "Policy":
-        model, limits, distance = with_priors(model, priors), None, None
+        """`point` has a threshold, a sensitivity or a specificity, and the positive class."""
+        check_one_rule(costs, point)
+        model, limits, distance = with_aim(with_priors(model, priors), **point), None, None
+        if costs is None:
+            _ = model.operating_point  # refuses one that cannot be met, before any row is read
         if error_rate is not None:
             calibration = _calibration(model, "error_rate", error_rate)
             limits = calibration.nonconformity_limits(float(error_rate))
@@ -79,10 +88,10 @@ class Policy:
         return replace(self, distance_limit=calibration.novelty.far_limit(calibration.distances))
 
     def choose(self, scores: Floats) -> tuple[Floats, Ints]:
-        """The probabilities, and the decision of least expected cost, from the model's scores."""
+        """The probabilities, and each row's decision, from the model's scores."""
         probabilities = scores.copy()
         normalise(probabilities, np.zeros(scores.shape[1]), probabilities.reshape(-1))
-        merits = scores if self.costs is None else probabilities @ -self.costs
+        merits = self.model.merits(scores) if self.costs is None else probabilities @ -self.costs
         return probabilities, merits.argmax(axis=1)
 
     def decide(self, block: Block, n_jobs: int | None = None) -> Decided:
@@ -113,6 +122,17 @@ def with_priors(model: Model, priors: Priors) -> Model:
     if priors is None:
         return model
     return replace(model, prior=among_present(check_priors(priors, model.classes), model.weight))
+
+
+def with_aim(model: Model, **point: Any) -> Model:
+    """The same model with another threshold, sensitivity, specificity or positive class."""
+    changes = changed_aim(point)
+    return replace(model, settings={**model.settings, **changes}) if changes else model
+
+
+def check_one_rule(costs: Costs, point: dict[str, Any]) -> None:
+    if costs is not None and (aim := aim_of(point)):
+        raise InputError(f"costs and {aim[0]} each say how to decide. Give one of them.")
 
 
 def check_rate(name: str, rate: Any) -> None:

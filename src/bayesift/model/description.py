@@ -1,10 +1,11 @@
 """What a fitted model holds, as `bayesift inspect` and a notebook show it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from bayesift import text
-from bayesift.errors import listing
+from bayesift.errors import InputError, listing
 from bayesift.forms.step import sources_after
 from bayesift.model.model import Model
 from bayesift.table.schema import Schema
@@ -17,7 +18,9 @@ def model_html(model: Model) -> str:
 
 def describe_model(model: Model) -> dict[str, Any]:
     """Plain values, which `--json` prints and `model_sections` puts in words."""
-    schema, derived = model.schema, []
+    schema, derived, point = model.schema, [], None
+    with suppress(InputError):  # a merged model has lost the calibration that a sensitivity needs
+        point = model.operating_point
     if model.descendants is not None:
         pairs = zip(_columns(model.derived_schema), sources_after(model.steps, schema), strict=True)
         derived = [column | {"sources": [schema.names[at] for at in ats]} for column, ats in pairs]
@@ -30,6 +33,8 @@ def describe_model(model: Model) -> dict[str, Any]:
         "columns": _columns(schema),
         "derived_columns": derived,
         "calibration": model.calibration.describe() if model.calibration else None,
+        "threshold": point.threshold if point else None,
+        "decision": point.describe(model.classes) if point else None,
         "settings": model.settings,
         "details": {key: value for key, value in model.details.items() if key != "source"},
         "target": model.details.get("source", {}).get("target"),
@@ -57,6 +62,7 @@ def model_sections(facts: Mapping[str, Any]) -> list[Section]:
         f"Model {facts['model']}{target}, fitted to {text.count(facts['rows'])} rows, "
         f"{len(columns):,} columns and {len(shares):,} classes.",
         facts["calibration"] or "Its probabilities are not calibrated.",
+        *filter(None, [facts["decision"]]),
         *tables,
         shortened(Table("Classes", ["", "Rows", "Prior"], shares)),
         shortened(Table("Columns", ["Name", "Kind", "Levels"], columns, 3)),

@@ -14,6 +14,7 @@ from bayesift.forms.form import Form, shaped
 from bayesift.forms.step import Step, schema_after, sources_after
 from bayesift.model.calibration import Calibration, CalibrationMap
 from bayesift.model.logarithms import log_sum_exp, logs_of
+from bayesift.model.operating_point import OperatingPoint, operating_point_of
 from bayesift.model.reference import Reference
 from bayesift.record import Record
 from bayesift.stats.summary import Summary
@@ -65,6 +66,16 @@ class Model(Record, tag="Model"):
     def intercepts(self) -> Floats:
         """What every row starts from; -inf for a class that is ruled out."""
         return logs_of(self.prior) + self.shifts
+
+    @cached_property
+    def operating_point(self) -> OperatingPoint | None:
+        """The threshold that the settings ask for, if any."""
+        parts = self.classes, self.weight, self.prior, self.calibration
+        return operating_point_of(self.settings, *parts)
+
+    def merits(self, scores: Floats) -> Floats:
+        """Rows x classes, of which the greatest is the decision: at the threshold, if any."""
+        return scores + point.shifts if (point := self.operating_point) else scores
 
     @cached_property
     def derived_schema(self) -> Schema:
@@ -154,10 +165,10 @@ class Model(Record, tag="Model"):
         return self.fill(np.empty((len(block), len(self.classes))), write, block, n_jobs)
 
     def predictions(self, block: Block, n_jobs: int | None = None) -> Array:
-        """The most probable class of each row."""
+        """The most probable class of each row, unless there is a threshold."""
 
         def write(piece: Block, out: Array) -> None:
-            out[:] = self.classes.take(self.scores(piece).argmax(axis=1))
+            out[:] = self.classes.take(self.merits(self.scores(piece)).argmax(axis=1))
 
         return self.fill(np.empty(len(block), self.classes.dtype), write, block, n_jobs)
 

@@ -183,7 +183,7 @@ def _batch(model: Any, dataset: Dataset, rounds: list[Round]) -> int:
     """How many shuffles to summarise in one pass, as copies of the table in their own folds."""
     data, count = dataset.sample.data, rounds[0].count
     alike = all(each.count == count and not each.training for each in rounds)
-    if is_foreign(model) or model.calibrated or not (model.from_summaries and alike):
+    if is_foreign(model) or model.needs_calibration or not (model.from_summaries and alike):
         return 1
     most = min(term.most_folds(data) for term in make_plan(model, data).terms)
     return max(min(most // (32 * count), PIECE // (len(data) * data.block.width)) // len(rounds), 1)
