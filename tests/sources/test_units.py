@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut
 from sklearn.neighbors import KNeighborsClassifier
 
 import bayesift as bs
@@ -86,6 +86,14 @@ def test_a_code_of_many_rows_that_decides_the_class_stays_a_feature():
     dataset = open_dataset(table.with_columns(code=code.astype(str) + "x"), "label")
     assert "code" in dataset.schema.names
     assert not dataset.grouped
+
+
+@pytest.mark.parametrize("splitter", [GroupKFold(5), LeaveOneGroupOut()])
+def test_a_splitter_is_given_the_units_that_were_found(splitter):
+    table, unit = named("patient_id")
+    result = bs.evaluate("naive", table, "label", cv=splitter)
+    assert_whole(result.folds, unit)
+    assert result.folds.max() + 1 == splitter.get_n_splits(groups=unit)
 
 
 def test_a_row_without_a_subject_is_a_unit_of_its_own():

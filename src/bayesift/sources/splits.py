@@ -21,11 +21,13 @@ class Round:
     """Splits that test no row twice. `folds` is the split that tests each row, or -1.
 
     `training` lists each split's training rows, unless each trains on all that it does not test.
+    They are `given` if the user made them.
     """
 
     folds: Ints
     count: int
     training: list[Array] = field(default_factory=list)
+    given: bool = False
 
     def listed(self, fold: int) -> Array | None:
         return self.training[fold] if self.training else None
@@ -33,7 +35,7 @@ class Round:
 
 class UserTable(NamedTuple):
     """What the user's own splits refer to. Listed ones also count the `skipped` rows, among which
-    ours have `places`. Only groups that the user has given can be known to them."""
+    ours have `places`. Only groups that the user has given must be kept whole by them."""
 
     table: Any = None
     places: Array | None = None
@@ -60,7 +62,8 @@ def make_rounds(
         rounds = [Round(each.folds, each.fold_count) for each in drawn if each.folds is not None]
         return rounds, scheme_words(int(cv), repeats, np.inf, grouped)
     if hasattr(cv, "split"):
-        cv = cv.split(table, data.classes[data.labels], data.groups if given else None)
+        groups = data.groups if given or _takes_groups(cv) else None
+        cv = cv.split(table, data.classes[data.labels], groups)
         skipped = 0
     ours = np.full(len(data) + skipped, -1)
     ours[places if skipped else slice(None)] = np.arange(len(data))
@@ -96,6 +99,13 @@ def scheme_words(folds: int, repeats: int, units: float, grouped: bool) -> str:
     )
 
 
+def _takes_groups(splitter: Any) -> bool:
+    """scikit-learn's splitters say so, and those that do not take groups warn if they get any."""
+    if not hasattr(splitter, "get_metadata_routing"):
+        return True
+    return bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
+
+
 def _gather(splits: Iterable[tuple[Array, Array]], rows: int) -> Iterator[Round]:
     folds, training, whole = np.full(rows, -1, np.int32), list[Array](), True
     for train, test in splits:
@@ -111,7 +121,7 @@ def _gather(splits: Iterable[tuple[Array, Array]], rows: int) -> Iterator[Round]
 
 
 def _round(folds: Ints, training: list[Array], whole: bool) -> Round:
-    return Round(folds, len(training), [] if whole and folds.min() >= 0 else training)
+    return Round(folds, len(training), [] if whole and folds.min() >= 0 else training, True)
 
 
 def _positions(split: Any, ours: Array, data: Labelled, given: bool) -> tuple[Array, Array]:

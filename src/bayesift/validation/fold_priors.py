@@ -5,18 +5,22 @@ then decides against that class: on a balanced table of noise, leave-one-out sco
 the distributional bias of cross-validation.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import chdtrc
 
-from bayesift.arrays import Floats, Ints, ratio
+from bayesift.arrays import Array, Floats, Ints, ratio
 from bayesift.compute.tallying import normalise_odds, prior_slope, scale_odds
 from bayesift.sources.dataset import Dataset
 from bayesift.sources.splits import Round
+from bayesift.table.folds import units
 from bayesift.table.labelled import Labelled
 from bayesift.validation.units import share_in_one_class_groups
 
 LARGE_FOLD = 200  # units; stratified folds this large shift the accuracy by under half a point
 UNLIKE_FOLDS = 0.01  # the p-value under which folds are taken to differ in their class shares
+MOST_TRIMMED = 0.1  # of a class's training units, or one of them if that is more
 ROUNDED_BITS = 14  # of 52, so that odds which differ by rounding alone stay tied
 
 
@@ -34,7 +38,7 @@ def count_ratios(dataset: Dataset, repeat: int, splits: Round) -> Floats | None:
     if splits.training or (dataset.group_count or dataset.rows) >= large:
         return None
     data = dataset.sample.data.in_folds(dataset.sample.folds[repeat], splits.count)
-    by_group = data.groups is not None and share_in_one_class_groups(data) >= 0.5
+    by_group = _labels_belong_to_groups(data)
     if not by_group and (dataset.rows >= large or dataset.is_sampled):
         return None
     counts = _unit_counts(data, by_group)
@@ -45,6 +49,36 @@ def count_ratios(dataset: Dataset, repeat: int, splits: Round) -> Floats | None:
     training = totals - counts
     ratios: Floats = totals / np.where(training > 0, training, np.maximum(totals, 1))
     return ratios
+
+
+def rebalanced_training_rows(dataset: Dataset, repeat: int, splits: Round) -> Iterator[Array]:
+    """Each fold's training rows, for a classifier whose prior cannot be corrected afterwards.
+
+    This is rebalanced cross-validation: random units are left out until each class has as many
+    as in the fold that has fewest, so that the counts say nothing of what is held out. The user's
+    own splits are followed as they are, unless they leave one unit out.
+    """
+    data, random = (
+        dataset.sample.data.in_folds(splits.folds, splits.count),
+        np.random.default_rng(0),
+    )
+    surplus, unit = np.zeros(data.shape, int), np.arange(len(data))
+    followed = splits.given and splits.count < units(data)
+    if not followed and count_ratios(dataset, repeat, splits) is not None:
+        by_group = _labels_belong_to_groups(data)
+        unit = data.groups if by_group and data.groups is not None else unit
+        counts = _unit_counts(data, by_group)
+        training = counts.sum(axis=0) - counts
+        most = np.maximum(MOST_TRIMMED * training, 1) * (training.min(axis=0) >= 1)
+        surplus = np.minimum(training - training.min(axis=0), most).round().astype(int)
+    for fold in range(splits.count):
+        rows = splits.listed(fold)
+        rows = np.flatnonzero(splits.folds != fold) if rows is None else rows
+        for label in np.flatnonzero(surplus[fold]):
+            members = np.unique(unit[rows[data.labels[rows] == label]])
+            left_out = random.permutation(members)[1:][: surplus[fold, label]]
+            rows = rows[~np.isin(unit[rows], left_out)]
+        yield rows
 
 
 def prior_corrections(ratios: Floats | None, priors: Floats, weights: Floats) -> Floats | None:
@@ -77,6 +111,10 @@ def under_one_prior(probabilities: Floats, folds: Ints, priors: Floats | None) -
     if priors is None or (priors == priors[0]).all():
         return probabilities
     return reweighted(probabilities, ratio(priors.mean(axis=0), priors), folds)
+
+
+def _labels_belong_to_groups(data: Labelled) -> bool:
+    return data.groups is not None and share_in_one_class_groups(data) >= 0.5
 
 
 def _unit_counts(data: Labelled, by_group: bool) -> Floats:

@@ -17,6 +17,7 @@ from bayesift.table.labelled import Labelled
 from bayesift.table.labels import check_weights, class_positions, encode_groups, encode_labels
 from bayesift.table.schema import Schema
 from bayesift.table.values import take
+from bayesift.validation.fold_priors import rebalanced_training_rows
 
 
 def is_foreign(model: Any) -> bool:
@@ -105,9 +106,7 @@ def refitted(
     """As `cross_train`."""
     table = table_for(classifier, dataset, dataset)
     for repeat, each in enumerate(rounds):
-        for fold in range(each.count):
-            rows = each.listed(fold)
-            rows = np.flatnonzero(each.folds != fold) if rows is None else rows
+        for fold, rows in enumerate(rebalanced_training_rows(dataset, repeat, each)):
             fitted = Fitted.of(classifier, take(table, rows), dataset.sample.data[rows], table)
             yield [FoldModels(position, repeat, fold, [fitted])]
 
