@@ -62,7 +62,8 @@ def rebalanced_training_rows(dataset: Dataset, repeat: int, splits: Round) -> It
         dataset.sample.data.in_folds(splits.folds, splits.count),
         np.random.default_rng(0),
     )
-    surplus, unit = np.zeros(data.shape, int), np.arange(len(data))
+    surplus = np.zeros(data.shape, int)
+    unit: Array = np.arange(len(data))
     followed = splits.given and splits.count < units(data)
     if not followed and count_ratios(dataset, repeat, splits) is not None:
         by_group = _labels_belong_to_groups(data)
