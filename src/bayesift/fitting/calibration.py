@@ -45,7 +45,7 @@ def calibration_of(
         fitted.apply(evidence := evidence.copy(), np.zeros(len(shares)))
         evidence += fitted.shifts
         nonconformity = nonconformity_of(evidence, shares)[np.arange(len(rows)), rows.labels]
-        nonconformity += 0 if mapped else OPTIMISM / independent_units(rows)
+        nonconformity += (optimism := 0.0 if mapped else OPTIMISM / independent_units(rows))
         novelty, distances = None, ConformalQuantiles(np.empty(0), np.empty(0))
         if not known.block.is_sparse:
             novelty, distances = fit_novelty(derived(_novelty_sample(known), steps))
@@ -53,7 +53,8 @@ def calibration_of(
         count_missing(rows.block[:: 1 + len(rows) * rows.block.width // NOVELTY_VALUES])
     )
     counts = len(rows), int(missing[9 * len(missing) // 10]) if len(missing) else 0
-    return Calibration(fitted, shares, _by_class(nonconformity, rows), novelty, distances, *counts)
+    quantiles = _by_class(nonconformity, rows)
+    return Calibration(fitted, shares, quantiles, novelty, distances, *counts, optimism)
 
 
 def _novelty_sample(data: Labelled) -> Labelled:

@@ -25,7 +25,7 @@ from bayesift.table.labelled import Labelled
 
 
 class TrainingRows(NamedTuple):
-    """The training rows: those `listed`, or outside one fold of one repeat, or else all."""
+    """The training rows: those `listed`, or those of one fold of one repeat, or else all."""
 
     repeat: int = 0
     fold: int | None = None
@@ -36,6 +36,8 @@ class TrainingRows(NamedTuple):
             return part.data[self.listed]
         if self.fold is None:
             return part.data
+        if part.trains is not None:
+            return part.data[np.flatnonzero(part.trains >> self.fold & 1)]
         return part.data[np.flatnonzero(part.folds[self.repeat] != self.fold)]
 
 

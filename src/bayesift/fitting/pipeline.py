@@ -106,9 +106,11 @@ def _fit_at_once(
 ) -> Iterator[list[FoldModels]]:
     """One pass serves the functions of summaries, and draws the sample for the others."""
     count, runs = rounds[0].count, list(product(range(len(recipes)), range(len(rounds))))
-    merged = [run for run in runs if recipes[run[0]].from_summaries]
+    merged = [run for run in runs if recipes[run[0]].from_summaries and not rounds[0].training]
     jobs = [summarizing(recipes[position], repeat, count) for position, repeat in merged]
-    summaries = dataset.reduce(together(jobs), "Summarising the folds", sampling=True)
+    summaries = []
+    if not rounds[0].training:  # such splits have their sample already
+        summaries = dataset.reduce(together(jobs), "Summarising the folds", sampling=True)
     batch = [
         FoldModels(position, repeat, 0, estimate_from(recipes[position], summary.complements()))
         for (position, repeat), summary in zip(merged, summaries, strict=True)

@@ -92,6 +92,7 @@ class Calibration(
     prior, and `nonconformity` has its quantiles in each class's own rows. `distances` has those of
     the scores of `novelty`, which is None for sparse rows. `rows` counts the held-out rows, of
     which nine in ten had no more than `usual_missing` missing values in the user's columns.
+    `optimism` is the allowance, in nats, that has been added to every nonconformity score.
     """
 
     map: CalibrationMap | None
@@ -101,6 +102,7 @@ class Calibration(
     distances: ConformalQuantiles
     rows: int
     usual_missing: int
+    optimism: float = 0.0
 
     def nonconformity_limits(self, rate: float) -> Floats:
         """For each class, the nonconformity score that its own rows exceed at this rate.

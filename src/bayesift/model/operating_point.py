@@ -101,7 +101,8 @@ def operating_point_of(
     """For a model with these parts.
 
     A sensitivity s is met at the conformal quantile that a new positive row falls under at the rate
-    1 - s, and a specificity likewise among the negative rows. The calibration has both.
+    1 - s, and a specificity likewise among the negative rows. The calibration has both. Its
+    allowance for optimism is taken off, since the aim is a mean and no bound.
     """
     if (aim := aim_of(settings)) is None:
         return None
@@ -123,7 +124,7 @@ def operating_point_of(
             "or merging, or give a threshold."
         )
     quantiles = calibration.nonconformity[kept]
-    limit = max(quantiles.limit(1 - wanted), math.exp(-EXTREME))
+    limit = max(quantiles.limit(1 - wanted) - calibration.optimism, math.exp(-EXTREME))
     with np.errstate(divide="ignore"):
         moved = np.log(prior) - np.log(calibration.shares.clip(1e-300))
     odds = -limit - math.log(-math.expm1(-limit)) + moved[kept] - moved[1 - kept]

@@ -1,6 +1,6 @@
 """A checked, labelled table, as the pipeline sees it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any, Protocol
@@ -139,9 +139,13 @@ class Dataset:
         self._sample = sample._replace(folds=[each.folds for each in rounds])
         return rounds, words
 
+    def use_folds(self, assign: Callable[[Part], Part]) -> None:
+        """As `split`, with the folds that a function gives to the rows of any part."""
+        self._sample = assign(self._sample)
+
     def with_rows(self, data: Labelled) -> "Dataset":
         """A dataset in memory whose rows take the place of the sample's."""
-        other = Dataset(self.sample._replace(data=data, folds=()))
+        other = Dataset(self.sample._replace(data=data, folds=(), trains=None))
         other.table, other.cleaner, other.notices = self.table, self.cleaner, self.notices
         other.skipped, other.groups_given = self.skipped * self.in_memory, self.groups_given
         return other

@@ -33,7 +33,9 @@ class Part(NamedTuple):
     `folds` has an array for each repeat, and `groups` the names of the groups. `places` are the
     rows' positions in the block or table as it came, unless none was left out. `before` counts the
     rows ahead of a block, and `known` all that have been counted so far. `names` is the column that
-    the checks took for that of the units.
+    the checks took for that of the units. A block's `table` has its labelled rows as they came,
+    with the columns that are no features. Where folds do not train on all that they do not test,
+    bit f of a row's `trains` says whether fold f trains on it.
     """
 
     data: Labelled
@@ -44,6 +46,8 @@ class Part(NamedTuple):
     before: Census = Census()
     known: Census = Census()
     names: Any = None
+    table: Any = None
+    trains: Array | None = None
 
 
 class Job(NamedTuple):
@@ -159,7 +163,7 @@ def _work(block: RawBlock, task: Pass, before: Census, n_jobs: int | None) -> Ou
         findings = Findings(
             cleaner.text_counts(source, labels), filled=frozenset(cleaner.filled(source))
         )
-    data, _, groups, places, skipped, names = cleaner.clean(block, source, labels)
+    data, table, groups, places, skipped, names = cleaner.clean(block, source, labels)
     counts = count_codes(data.labels, len(data.classes))
     census = Census(dict(zip(data.classes.tolist(), counts, strict=True)) | {None: skipped})
     if not len(data):
@@ -174,7 +178,8 @@ def _work(block: RawBlock, task: Pass, before: Census, n_jobs: int | None) -> Ou
         checksum = zlib.crc32(rows.numbers.tobytes() + rows.codes.tobytes())
         if task.first and cleaner.features:
             findings = replace(findings, scattered=(replace(some, weights=None),))
-    part = Part(data, n_jobs, (), groups, places, before, task.known | (before + census), names)
+    known = task.known | (before + census)
+    part = Part(data, n_jobs, (), groups, places, before, known, names, table)
     return Outcome(task.job.work(part), census, checksum, findings)
 
 

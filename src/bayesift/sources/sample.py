@@ -42,6 +42,8 @@ def sampling(seed: int, by_unit: bool) -> Job:
             {"draw": draws[kept], "place": places + before.total()}
             | {f"fold {repeat}": folds[kept] for repeat, folds in enumerate(part.folds)}
         )
+        if part.trains is not None:
+            facts = facts.with_columns(trains=part.trains[kept])
         if part.groups is not None:
             facts = facts.with_columns(group=detached(group_names(part.groups).gather(kept)))
         if part.names is not None:
@@ -76,7 +78,9 @@ class Reservoir:
         if (groups := facts.get_column("group", default=None)) is not None:
             data = replace(data, groups=ints(groups.rank("dense").to_numpy() - 1))
         names = facts.get_column("name", default=None)
-        return Part(data, n_jobs, folds, groups, facts["place"].to_numpy(), names=names)
+        places = facts["place"].to_numpy()
+        trains = facts["trains"].to_numpy() if "trains" in facts.columns else None
+        return Part(data, n_jobs, folds, groups, places, names=names, trains=trains)
 
     def _thinned(self) -> Piece:
         parts, tables = [], []

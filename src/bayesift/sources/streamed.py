@@ -1,6 +1,6 @@
 """A table that is too large for memory, as a dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -40,6 +40,7 @@ class Streamed(Dataset):
     """
 
     in_memory = False
+    _reassign: Callable[[Part], Part] | None = None
 
     def __init__(self, checker: Checker, first: RawBlock, seed: Any, n_jobs: int | None) -> None:
         self._checker, self._seed, self._n_jobs = checker, seed_of(seed), n_jobs
@@ -96,6 +97,9 @@ class Streamed(Dataset):
         rounds = [Round(np.empty(0, np.int32), assigner.count) for _ in assigner.repeats]
         return rounds, assigner.words
 
+    def use_folds(self, assign: Callable[[Part], Part]) -> None:
+        self._reassign, self._drawn = assign, None
+
     def reduce(self, job: Job, title: str, sampling: bool = False) -> Any:
         if sampling and self._drawn is None:
             drawing = sampling_job(self._seed, by_unit=self._small_units and self.grouped)
@@ -104,9 +108,9 @@ class Streamed(Dataset):
             return self.reduce(job, title, sampling=True) if self._finds_more_units() else result
         drawn = self._drawn.data if self._drawn else None
         layout = (drawn.schema, drawn.classes) if drawn else None
-        work = partial(
-            _on_block, job, self.units, self._assigner, layout, self._checker.source.named
-        )
+        first = self._assigner.assign if self._assigner else None
+        assigners = [each for each in (first, self._reassign) if each]
+        work = partial(_on_block, job, self.units, assigners, layout, self._checker.source.named)
         job = Job(work, job.merge, job.placed or self._assigner is not None or bool(self.units))
         if job.placed and self._checker.source.distributed and not self._partitions:
             self._pass(_COUNTING, "Counting rows")
@@ -195,7 +199,7 @@ def _has_small_units(first: RawBlock, cleaner: Cleaner) -> bool:
 def _on_block(
     job: Job,
     units: Units,
-    assigner: FoldAssigner | None,
+    assigners: list[Callable[[Part], Part]],
     layout: tuple[Schema, Any] | None,
     named: bool,
     part: Part,
@@ -204,7 +208,8 @@ def _on_block(
     if units:
         start = part.before.total() - part.before[None]
         part = part._replace(groups=units.keys(part.data, part.names, start))
-    part = assigner.assign(part) if assigner else part
+    for assign in assigners:
+        part = assign(part)
     data = recoded(part.data, *layout) if layout else part.data
     if not named and data.schema.named:
         data = replace(data, schema=replace(data.schema, named=False))

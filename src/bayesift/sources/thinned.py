@@ -1,6 +1,6 @@
 """A dataset with a smaller sample, where its rows x classes are too many to hold."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,10 @@ class Thinned(Dataset):
     @property
     def rows(self) -> int:
         return self._whole.rows
+
+    @property
+    def class_counts(self) -> Mapping[Any, int]:
+        return self._whole.class_counts
 
     @property
     def group_count(self) -> int:
