@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from documents import chinese_tickets, tickets
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import clone
 from tables import mixed, numbers
 
@@ -37,6 +39,8 @@ KINDS |= {
     "tree": "table.csv --model tan --shrinkage 0",
     "reference": "table.csv --model weighted --no-calibrate",
     "auto-rules": "rules.csv --model auto",
+    "auto-text": "text.csv --model auto",
+    "auto-sparse": "sparse.csv --model auto",
 }
 
 
@@ -49,13 +53,17 @@ def tables():
         "table.csv": table,
         "counts.csv": table.with_columns((pl.col("a", "b", "c") - 8).abs().round()),
         "wide.csv": pl.DataFrame(wide.round(1)).with_columns(kind=labels),
+        "text.csv": pl.concat([tickets(40), chinese_tickets(40)]).sample(80, shuffle=True, seed=0),
+        "sparse.csv": pl.DataFrame(np.eye(300)[np.arange(60) % 6]).with_columns(
+            kind=np.arange(60) % 2
+        ),
         "rules.csv": pl.DataFrame(bits).with_columns(kind=bits.sum(axis=1) % 2),
     }
 
 
 def answers(model, rows):
     found = {"probabilities": model.predict_proba(rows).tolist()}
-    if model.model_.calibration:
+    if model.model_.calibration and model.model_.calibration.novelty:
         found["status"] = model.decide(rows, error_rate=0.1, unknown_rate=0.2)["status"].to_list()
     return found
 
@@ -106,6 +114,9 @@ def write_absent_files():
                 path = folder / f"{name}.bayes"
                 with suppress(SystemExit):
                     main(["fit", *line.split(), "--target", "kind", "-o", str(path)])
+                if name == "auto-sparse":  # which no file gives
+                    table = sources["sparse.csv"]
+                    bs.AutoBayes().fit(sparse.csr_array(table[:, :-1]), table["kind"]).save(path)
                 rows = sources[line.split()[0]].head(8 if name != "wide" else 2).drop("kind")
                 found = {"rows": rows.to_dict(as_series=False)} | answers(bs.load(path), rows)
                 path.with_suffix(".json").write_text(json.dumps(found) + "\n")

@@ -16,6 +16,7 @@ from bayesift.fitting.shareable import UNITS_AN_AXIS, are_exposed, shareable_axe
 from bayesift.forms.discriminants import Discriminants, Points
 from bayesift.forms.features import Features
 from bayesift.forms.form import Form
+from bayesift.forms.ngrams import NgramWeights
 from bayesift.table.block import columns_of
 
 MOST_FEATURES = 400  # more are replaced by WIDE_RANK principal components, and imputed by the mean
@@ -104,6 +105,12 @@ def summed(forms: Iterable[Form]) -> tuple[Form, ...]:
                 np.append(last.weights, form.weights),
                 last.random_features or form.random_features,
             )
+        elif (
+            isinstance(form, NgramWeights)
+            and isinstance(last, NgramWeights)
+            and form.vocabularies is last.vocabularies
+        ):
+            joined[-1] = NgramWeights(form.vocabularies, last.slopes + form.slopes)
         else:
             joined.append(form)
     return tuple(joined)

@@ -86,7 +86,11 @@ def _stacked(stacker: Stacker) -> Plan:
     alone = tables.chi_squared.sum(axis=0) if tables else np.zeros(len(sample.data.schema.names))
     importances = [alone, *(each.importances() for each in weights)]
     reliance = shares_of(np.sum([*map(shares_of, importances)], axis=0))
-    forms = summed(form for each, weight in weights.items() if (form := each.form(weight)))
+    # Evidence that no number or category enters has no need of the missing-value fallback.
+    forms, apart = (
+        summed(f for c, weight in weights.items() if c.tabular == tabular and (f := c.form(weight)))
+        for tabular in (True, False)
+    )
     details = {
         "terms": _lines(stacker, weights),
         "reliance_on_columns": largest(sample.data.schema.names, reliance, 12),
@@ -96,10 +100,10 @@ def _stacked(stacker: Stacker) -> Plan:
     priors = shares_of(sample.shares**power) if power < 1 else None
     held_out = _held_out(sample, scores + offsets[:, None])
     if tables is None:
-        return Plan((), forms, offsets, details=details, priors=priors, held_out=held_out)
+        return Plan((), apart, offsets, details=details, priors=priors, held_out=held_out)
     columns = float(sample.weights.mean()), tables.weights(weights), tables.weights(fallback)
     stack = Stack(tables.grid, *columns, forms, offsets, fallback_weights(sample, reliance))
-    return Plan((stack,), details=details, priors=priors, held_out=held_out)
+    return Plan((stack,), apart, details=details, priors=priors, held_out=held_out)
 
 
 class _Weighting(NamedTuple):

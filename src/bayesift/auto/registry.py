@@ -4,6 +4,7 @@ from bayesift.auto.boosted_trees import TreeBoosting
 from bayesift.auto.component import Component
 from bayesift.auto.discriminants import LDA, QDA, ShrunkLDA, ShrunkQDA
 from bayesift.auto.logistic_regression import LogisticRegression
+from bayesift.auto.ngrams import NgramNaiveBayes, NgramRegression
 from bayesift.auto.random_features import RandomFeatureRidge
 from bayesift.auto.single_columns import ManyLevelColumns, SingleColumns
 
@@ -16,5 +17,7 @@ COMPONENTS: tuple[type[Component], ...] = (
     ShrunkQDA,
     LogisticRegression,
     RandomFeatureRidge,
+    NgramRegression,
+    NgramNaiveBayes,
     TreeBoosting,
 )

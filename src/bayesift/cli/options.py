@@ -37,6 +37,7 @@ class FileOptions:
     missing: Annotated[Texts, option("A text that marks a missing value.", "TEXT")] = None
     categorical: Annotated[Texts, option("Read this column as categories.", "COLUMN")] = None
     numeric: Annotated[Texts, option("Read this column as numbers.", "COLUMN")] = None
+    text: Annotated[Texts, option("Read this column as free text.", "COLUMN")] = None
     drop: Annotated[Texts, option("Leave this column out.", "COLUMN")] = None
     exact_spelling: Annotated[
         bool | None, option("Keep texts that differ by case apart.", None, "--exact-spelling")

@@ -136,7 +136,8 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
             `keep` names columns to use although they look like identifiers. ``find_units=False``
             takes subjects, replicates and copies as independent rows. `drop`, `categorical`,
             `numeric`, `exact_spelling` and `missing` are as for `read_table`, and serve frames
-            too. A path also takes its other options, and the address of a Dask `scheduler`.
+            too. `text` names columns of free text that are not recognised as such.
+            A path also takes its other options, and the address of a Dask `scheduler`.
 
         Returns
         -------

@@ -9,6 +9,7 @@ import numpy as np
 from bayesift.errors import InputError, tell_of
 from bayesift.export import densities, joint, steps, tables
 from bayesift.export.tensor import Tensor, TensorBlock, damped, first_greatest
+from bayesift.export.text import without_text
 from bayesift.export.tree_network import tree_network
 from bayesift.forms.fallback import MissingFallback
 from bayesift.forms.form import Form
@@ -61,6 +62,7 @@ def policy_of(model: Any, priors: Priors, costs: Costs) -> Policy:
             f"Only a fitted bayesift classifier can be exported, and this {type(model).__name__} "
             "is not one. Fit it first, or read a model file with bayesift.load."
         )
+    fitted = without_text(fitted)
     tell_of(disclosures(replace(fitted, summary=None)))
     return Policy.of(fitted, priors, costs)
 

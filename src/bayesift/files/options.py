@@ -49,12 +49,13 @@ class ReadOptions:
     exact_spelling: bool | None = None
     transpose: bool | None = None
     labels: str | os.PathLike[str] | None = None
+    text: Sequence[str | int] = ()
 
     def __post_init__(self) -> None:
         for name in ("separator", "decimal"):
             if (mark := getattr(self, name)) is not None:
                 object.__setattr__(self, name, _MARKS.get(mark.lower(), mark))
-        for name in ("missing", "categorical", "drop", "numeric"):
+        for name in ("missing", "categorical", "drop", "numeric", "text"):
             object.__setattr__(self, name, option_texts(getattr(self, name)))
         if self.separator is not None and (
             len(self.separator.encode()) != 1 or self.separator in '"\r\n'

@@ -281,14 +281,14 @@ def _for_a_model(options: ReadOptions, schema: Schema, columns: set[str]) -> Rea
             "its cells to have it count as missing, or fit again without it."
         )
     unused = columns - set(schema.names)
-    return replace(
-        options, drop=[name for name in options.drop if name in unused], categorical=(), numeric=()
-    )
+    drop = [name for name in options.drop if name in unused]
+    return replace(options, drop=drop, categorical=(), numeric=(), text=())
 
 
 def _declared(options: ReadOptions, members: Members) -> Declared:
     """What the file declares, and over that what the user does."""
     categorical = {find_column(n, members.columns, "--categorical") for n in options.categorical}
+    categorical |= {find_column(name, members.columns, "--text") for name in options.text}
     numeric, own = numeric_columns(options.numeric, members.columns, categorical), members.declared
     return Declared(
         {*own.categorical, *categorical},

@@ -10,7 +10,12 @@ from bayesift.sources.dataset import Dataset
 
 
 def with_reference(model: Model, dataset: Dataset) -> Model:
-    """From the dataset's sample, at the table's class shares and in the model's own levels."""
+    """From the dataset's sample, at the table's class shares and in the model's own levels.
+
+    Sparse rows need none, as a column that is left out of one is 0.
+    """
+    if dataset.sample.data.block.is_sparse:
+        return model
     levels = LevelMap.between(dataset.schema, model.schema.levels)
     rows = derived(dataset.in_proportion(dataset.sample.data), [levels])
     return replace(model, reference=Reference.of(rows))

@@ -147,6 +147,8 @@ def _difference(first: Model, second: Model) -> str | None:
 def _column_difference(first: Schema, second: Schema) -> str | None:
     if odd := sorted(set(first.names) ^ set(second.names)):
         return f"only one has the column {listing(odd)}. Fit both to the same columns."
+    if odd := sorted(set(first.texts) ^ set(second.texts)):
+        return f"column {odd[0]!r} is free text in only one. Give it to --text for both."
     for at, (name, other) in enumerate(zip(first.names, second.names, strict=True)):
         ours, theirs = first.levels[at], second.levels[at]
         if name != other:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesift.errors import InputError
+from bayesift.errors import InputError, listing
 from bayesift.fitting.calibrating import calibrate, with_calibration
 from bayesift.fitting.crossfit import fold_models
 from bayesift.fitting.fingerprints import with_fingerprints
@@ -124,7 +124,12 @@ def _fit_at_once(
 
 
 def _calibrated(model: Model, recipe: Recipe, dataset: Dataset, split: TrainingRows) -> Model:
-    """The last stage, which also tells what was learned from a sample alone."""
+    """The last stage, which also tells what was learned from a sample alone, or not at all."""
+    if model.schema.texts and not recipe.reads_text:
+        unread = (
+            f"The {model.name} model cannot read the free text in {listing(model.schema.texts)}"
+        )
+        dataset.note([f"{unread}, and makes no use of its words. The models auto and naive do."])
     wanted = recipe.needs_calibration and model.calibration is None
     if not dataset.in_memory and (wanted or not recipe.from_summaries) and dataset.is_sampled:
         learned = "calibrated" if recipe.from_summaries else "planned"

@@ -65,6 +65,7 @@ class Recipe(ABC):
     """A dataclass of settings. The scikit-learn class of a model inherits from its recipe."""
 
     name: ClassVar[str]
+    reads_text: ClassVar[bool] = False
 
     priors: Priors = None
     impute: str | None = None

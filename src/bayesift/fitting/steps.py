@@ -31,5 +31,6 @@ def fit_step(method: str, data: Labelled, random_state: Any, n_jobs: int | None)
 def derived(data: Labelled, steps: Sequence[Step]) -> Labelled:
     """The rows as the terms see them."""
     for step in steps:
-        data = replace(data, schema=step.output_schema(data.schema), block=step.apply(data.block))
+        block = step.apply(data.block).with_texts(data.block.texts)
+        data = replace(data, schema=step.output_schema(data.schema), block=block)
     return data

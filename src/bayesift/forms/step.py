@@ -19,7 +19,7 @@ class Step(Record, ABC):
 
     @abstractmethod
     def apply(self, block: Block) -> Block:
-        """The derived rows. The given block is left as it is."""
+        """The derived rows. The given block is left as it is, and the caller carries its texts."""
 
     @abstractmethod
     def is_valid(self, schema: Schema) -> bool:

@@ -9,11 +9,13 @@ from bayesift.arrays import Array, Floats, Ints
 from bayesift.forms.fallback import MissingFallback
 from bayesift.forms.imputation import Imputation
 from bayesift.forms.level_map import LevelMap
+from bayesift.forms.ngrams import NgramWeights
 from bayesift.model.attribution import ClassContrast, add_parts
 from bayesift.model.averaging import Route, rescoring, route_of
 from bayesift.model.implied_reference import implied_reference
 from bayesift.model.levels import with_own_levels
 from bayesift.model.model import Model
+from bayesift.model.words import add_ngram_parts
 from bayesift.table.block import Block
 
 BACKGROUND_ROWS = 256  # so a value's share of its column is right to 0.4%
@@ -30,7 +32,8 @@ class Attributor:
 
     The `derived` routes take rows after the steps, and the route `through_steps` the user's rows.
     `imputing` adds what a column tells by way of the values that are imputed from it. A
-    `level_map` first gives the rows the model's own levels, which are those of its reference.
+    `level_map` first gives the rows the model's own levels, which are those of its reference. The
+    forms of `ngrams` are kept apart from the `model`, so that no route hashes a document again.
     """
 
     model: Model
@@ -39,9 +42,13 @@ class Attributor:
     through_steps: Route | None = None
     imputing: tuple[Route, ...] = ()
     level_map: LevelMap | None = None
+    ngrams: tuple[NgramWeights, ...] = ()
 
     @staticmethod
     def of(model: Model) -> "Attributor":
+        if ngrams := tuple(form for form in model.forms if isinstance(form, NgramWeights)):
+            others = tuple(form for form in model.forms if form not in ngrams)
+            return replace(Attributor.of(replace(model, forms=others)), ngrams=ngrams)
         if model.steps and isinstance(first := model.steps[0], LevelMap):
             return replace(Attributor.of(with_own_levels(model)), level_map=first)
         schema, baseline = model.derived_schema, np.zeros(len(model.classes))
@@ -75,6 +82,11 @@ class Attributor:
         rows, evidence = model.prepare(piece).dense(), np.zeros((len(piece), classes))
         for form in model.forms:
             form.add_to(rows, evidence)
+        for weights in self.ngrams:
+            weights.add_to(piece, evidence)
+            add_ngram_parts(
+                weights, ClassContrast(model.schema, classes, piece, first, second, parts)
+            )
         for route in self.derived:
             route(ClassContrast(model.derived_schema, classes, rows, first, second, parts))
         if self.through_steps or self.imputing:

@@ -8,8 +8,11 @@ from bayesift import text
 from bayesift.errors import InputError, listing
 from bayesift.forms.step import sources_after
 from bayesift.model.model import Model
+from bayesift.table.kinds import Kind
 from bayesift.table.schema import Schema
 from bayesift.text import Section, Table, cell, shortened
+
+_LEVELLED = Kind.CATEGORY, Kind.EMPTY
 
 
 def model_html(model: Model) -> str:
@@ -43,7 +46,7 @@ def describe_model(model: Model) -> dict[str, Any]:
 
 def _columns(schema: Schema) -> list[dict[str, Any]]:
     return [
-        {"name": name, "kind": kind} | ({} if kind.is_numeric else {"levels": levels})
+        {"name": name, "kind": kind} | ({"levels": levels} if kind in _LEVELLED else {})
         for name, kind, levels in zip(schema.names, schema.kinds, schema.levels, strict=True)
     ]
 

@@ -1,5 +1,6 @@
 """Each column's evidence for a decision: the change in log-odds when the column is left out."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class Explanation(NamedTuple):
 
     The odds are those of `decision` against `runner_up`, which are positions among the classes.
     `evidence` is rows x the user's columns. What is derived from one is its evidence too.
+    `words` has the deciding words of each row, for each column of text that the model reads.
     """
 
     decision: Ints
@@ -33,13 +35,22 @@ class Explanation(NamedTuple):
     prior: Floats
     interaction: Floats
     evidence: Floats
+    words: Mapping[str, list[str]] = {}
 
 
 def explain(
     model: Model, block: Block, policy: Policy | None = None, n_jobs: int | None = None
 ) -> Explanation:
     """Each row's decision against the most probable other class."""
-    policy = policy or Policy(model)
+    explanation = _by_column(model, block, policy or Policy(model), n_jobs)
+    if not model.schema.texts:
+        return explanation
+    from bayesift.model.words import deciding_words
+
+    return explanation._replace(words=deciding_words(model, block, *explanation[:2]))
+
+
+def _by_column(model: Model, block: Block, policy: Policy, n_jobs: int | None) -> Explanation:
     first, second = np.empty((2, len(block)), np.int32)
 
     def work(piece: Block, rows: slice) -> None:
@@ -115,5 +126,6 @@ def importance(model: Model, block: Block, n_jobs: int | None = None) -> Floats:
     most = min(max(IMPORTANCE_VALUES // len(model.schema.names), 50), IMPORTANCE_ROWS)
     if len(block) > most:
         block = block[np.sort(np.random.default_rng(0).choice(len(block), most, replace=False))]
-    sizes: Floats = np.abs(explain(model, block, None, n_jobs).evidence).clip(0, CERTAIN).mean(0)
+    evidence = _by_column(model, block, Policy(model), n_jobs).evidence
+    sizes: Floats = np.abs(evidence).clip(0, CERTAIN).mean(axis=0)
     return sizes

@@ -120,7 +120,7 @@ class Model(Record, tag="Model"):
     def prepare(self, piece: Block) -> Block:
         """The user's rows in the derived schema."""
         for step in self.steps:
-            piece = step.apply(piece)
+            piece = step.apply(piece).with_texts(piece.texts)
         return piece
 
     def add_evidence(self, piece: Block, out: Floats) -> None:

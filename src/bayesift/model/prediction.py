@@ -56,6 +56,7 @@ def explanation_table(model: Model, explanation: Explanation) -> pl.DataFrame:
             pl.Series("interaction", explanation.interaction),
             reason.scatter(np.flatnonzero(evidence.max(axis=1) <= 0), None),
             *_columns([f"evidence_{name}" for name in names], evidence),
+            *(pl.Series(f"words_{n}", words, pl.String) for n, words in explanation.words.items()),
         ]
     )
 

@@ -13,6 +13,7 @@ from bayesift.table.labelled import Labelled
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoBayesRecipe(Recipe):
     name = "auto"
+    reads_text = True
 
     calibrated: ClassVar[bool] = True  # type: ignore[misc]
 

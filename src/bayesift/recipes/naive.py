@@ -15,6 +15,7 @@ Distributions = str | Mapping[Any, str] | Sequence[str]
 @dataclass(eq=False, repr=False, kw_only=True)
 class NaiveBayesRecipe(Recipe):
     name = "naive"
+    reads_text = True
 
     distributions: Distributions = "normal"
     shrinkage: Shrinkage = "auto"

@@ -21,7 +21,10 @@ def describe_table(
 ) -> dict[str, Any]:
     """How the files are read, and what the checks of a fit would find in them."""
     source = Files(paths, options, target, wanted=[group, *keep])
-    checker = Checker(source, Roles(source.reader.target, None, group), ReadOptions(), keep)
+    named = Roles(source.reader.target, None, group)
+    checker = Checker(
+        source, named, ReadOptions(), keep, text=options.text, categorical=options.categorical
+    )
     rows, roles = source.whole(), dict[str | None, str]()
     facts: dict[str, Any] = {"source": source.name, "rows": rows.table.height}
     facts["facts"] = source.reader.facts
@@ -40,14 +43,14 @@ def describe_table(
         facts["classes"] = dataset.class_counts
     positions = {name: at + 1 for at, name in enumerate(source.reader.columns)}
     facts["columns"] = [
-        describe_column(column)
+        describe_column(column, column.name in data.schema.texts)
         | {"role": roles.get(column.name, "feature"), "position": positions[column.name]}
         for column in rows.table.get_columns()
     ]
     return facts | {"notices": dataset.notices}
 
 
-def describe_column(column: pl.Series) -> dict[str, Any]:
+def describe_column(column: pl.Series, is_text: bool = False) -> dict[str, Any]:
     facts: dict[str, Any] = {"name": column.name, "missing": column.null_count()}
     if column.dtype.is_numeric() or column.dtype.is_temporal():
         facts["missing"] += int(column.is_nan().sum()) if column.dtype.is_float() else 0
@@ -55,6 +58,8 @@ def describe_column(column: pl.Series) -> dict[str, Any]:
         return facts | {"kind": kind, "least": column.min(), "most": column.max()}
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Null):
         return facts | {"kind": "unusable"}
+    if is_text:
+        return facts | {"kind": Kind.TEXT, "characters": column.cast(str).str.len_chars().mean()}
     counts = column.drop_nulls().alias("level").value_counts()
     usual = counts.sort("count", "level", descending=[True, False]).head(5)
     return facts | {"kind": Kind.CATEGORY, "levels": counts.height, "usual": dict(usual.rows())}
@@ -81,6 +86,8 @@ def table_sections(facts: Mapping[str, Any]) -> list[Section]:
 def _values(column: Mapping[str, Any]) -> str:
     if column["kind"] == Kind.CATEGORY:
         return f"{column['levels']:,}: " + listing([str(v)[:16] for v in column["usual"]][:3])
+    if column["kind"] == Kind.TEXT:
+        return f"{column['characters'] or 0:,.0f} characters on average"
     if column.get("least") is None:
         return ""
     return f"{cell(column['least'])} to {cell(column['most'])}"

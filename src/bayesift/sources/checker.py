@@ -15,6 +15,7 @@ from bayesift.table.checks.checking import (
     check_later,
     check_table,
     cleaning_notices,
+    declared_text,
     role_names,
 )
 from bayesift.table.checks.cleaning import Cleaner, RawBlock, Roles, missing_texts
@@ -32,7 +33,8 @@ from bayesift.table.opening import Opened, open_columns
 
 @dataclass
 class Checker:
-    """`roles` names columns. `reading` has the options that the source has not applied itself."""
+    """`roles` names columns. `reading` has the options that the source has not applied itself.
+    `text` columns are free text and `categorical` ones are not, whoever has read them."""
 
     source: TableSource
     roles: Roles
@@ -41,6 +43,8 @@ class Checker:
     trained: Trained | None = None
     growing: bool = False
     find_units: bool = True
+    text: Sequence[str | int] = ()
+    categorical: Sequence[str | int] = ()
 
     def check(self, rows: RawBlock, partial: bool, opened: Opened | None = None) -> Checked:
         """Of all the rows or, if `partial`, of the first ones."""
@@ -55,6 +59,8 @@ class Checker:
             self.growing,
             source.from_file,
             self.find_units,
+            self.text,
+            self.categorical,
         )
         names, later = opened.names or (), rows._replace(table=opened)
         roles = role_names(self.roles, names, how)
@@ -78,6 +84,7 @@ class Checker:
         if reading.categorical:
             found = (find_column(name, names, "--categorical") for name in reading.categorical)
             cleaner = replace(cleaner, categorical=tuple(found))
+        cleaner = replace(cleaner, free_text=declared_text(names, how))
         if not source.from_file:
             cleaner = replace(cleaner, text=self._text_reader(opened, cleaner))
         return (
@@ -90,7 +97,7 @@ class Checker:
     def _text_reader(self, opened: Opened, cleaner: Cleaner) -> TextReader:
         names, reading = opened.names or (), self.reading
         dropped = (find_column(name, names, "--drop") for name in reading.drop)
-        skipped = {*cleaner.names, *cleaner.categorical, *dropped}
+        skipped = {*cleaner.names, *cleaner.categorical, *(cleaner.free_text or ()), *dropped}
         numeric = numeric_columns(reading.numeric, names, cleaner.categorical)
         return TextReader.of(opened, skipped, numeric, reading.missing)
 

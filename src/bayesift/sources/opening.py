@@ -23,7 +23,9 @@ from bayesift.table.values import is_a
 Columns = Sequence[str | int] | str
 _NO_OPTIONS = ReadOptions()
 _NOT_FOR_THE_READER = "keep", "scheduler", "find_units"
-_FOR_FRAMES = "keep", "drop", "categorical", "numeric", "missing", "exact_spelling", "find_units"
+_FOR_FRAMES = (
+    *("keep", "drop", "categorical", "numeric", "text", "missing", "exact_spelling", "find_units"),
+)
 
 
 class TableOptions(TypedDict, total=False):
@@ -33,6 +35,7 @@ class TableOptions(TypedDict, total=False):
     drop: Columns
     categorical: Columns
     numeric: Columns
+    text: Columns
     exact_spelling: bool | None
     missing: Sequence[str | float] | str | float
     header: bool | None
@@ -98,7 +101,8 @@ def open_dataset(
     named = _named_and_apart(roles)[0]
     named = named._replace(target=getattr(source, "target", named.target))
     keep, find_units = option_texts(options.get("keep")), options.get("find_units", True)
-    checker = Checker(source, named, reading, keep, trained, growing, find_units)
+    kinds = option_texts(options.get("text")), option_texts(options.get("categorical"))
+    checker = Checker(source, named, reading, keep, trained, growing, find_units, *kinds)
     first, is_whole = source.start()
     if is_whole:
         return checker.in_memory(first, n_jobs, opened)

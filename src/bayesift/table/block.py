@@ -1,6 +1,8 @@
 """Encoded rows."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Self
 
 import numpy as np
@@ -23,9 +25,10 @@ class Block:
     in any dtype and layout, and packs them on first use. Slicing copies nothing, so a large table
     is converted a piece at a time. `places` has each row's position in the user's table, where that
     is known. For a column of the codes, `new_levels` may flag the rows whose -1 is a new level.
+    `texts` has an array of documents for each column of free text, by name; "" is a missing one.
     """
 
-    __slots__ = ("_codes", "_numbers", "new_levels", "places", "rows")
+    __slots__ = ("_codes", "_numbers", "new_levels", "places", "rows", "texts")
     is_sparse = False
 
     def __init__(
@@ -34,6 +37,7 @@ class Block:
         self.rows = rows
         self.places: range | Array | None = None
         self.new_levels: dict[int, Flags] = {}
+        self.texts: Mapping[str, Array] = {}
         self._numbers = side_by_side(numbers, rows)
         self._codes = side_by_side(codes, rows)
 
@@ -52,11 +56,36 @@ class Block:
             part.places = None if self.places is None else self.places[rows]
         if self.new_levels:
             part.new_levels = {slot: flags[rows] for slot, flags in self.new_levels.items()}
+        if self.texts:
+            part.texts = {name: documents[rows] for name, documents in self.texts.items()}
         return part
+
+    def with_texts(self, texts: Mapping[str, Array]) -> "Block":
+        """The same numbers and codes beside other documents."""
+        if texts is self.texts or not (texts or self.texts):
+            return self
+        other = copy(self)
+        other.texts = texts
+        return other
+
+    def documents(self, name: str) -> Array:
+        """Those of a column of free text. Synthetic rows have none."""
+        return self.texts[name] if name in self.texts else np.full(self.rows, "", object)
+
+    def text_hashes(self) -> Array:
+        """Rows x two checksums for each column of free text, of each half of a document."""
+        halves = [
+            [zlib.crc32(half.encode(errors="replace")) for half in (text[:cut], text[cut:])]
+            for documents in self.texts.values()
+            for text in documents.tolist()
+            for cut in [len(text) // 2]
+        ]
+        hashes = np.array(halves, np.uint64).reshape(len(self.texts), self.rows, 2)
+        return hashes.swapaxes(0, 1).reshape(self.rows, 2 * len(self.texts))
 
     def with_codes(self, codes: Ints) -> "Block":
         """The same numbers beside other codes."""
-        return Block(self.rows, [self._numbers], [codes])
+        return Block(self.rows, [self._numbers], [codes]).with_texts(self.texts)
 
     def count_missing(self) -> Array:
         """Each row's missing values, among which new levels are not."""
@@ -94,7 +123,7 @@ class Block:
         numbers = _packed(self._numbers, np.float64, pieces, n_jobs)
         codes = _packed(self._codes, np.int32, pieces, n_jobs)
         packed = Block(self.rows, [numbers], [codes])
-        packed.new_levels = self.new_levels
+        packed.new_levels, packed.texts = self.new_levels, self.texts
         return packed
 
     def dense(self) -> "Block":
@@ -119,7 +148,10 @@ class Block:
 
             return SparseBlock.concatenate(blocks)
         numbers = np.concatenate([block.numbers for block in blocks])
-        return Block(len(numbers), [numbers], [np.concatenate([block.codes for block in blocks])])
+        whole = Block(len(numbers), [numbers], [np.concatenate([block.codes for block in blocks])])
+        names = dict.fromkeys(name for block in blocks for name in block.texts)
+        whole.texts = {name: np.concatenate([b.documents(name) for b in blocks]) for name in names}
+        return whole
 
 
 def slots_of(schema: Schema, columns: Sequence[int]) -> Ints:

@@ -1,7 +1,7 @@
 """Arrays and frames as a schema and a block."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from bayesift.errors import InputError, listing, tell_of
 from bayesift.limits import MAX_COLUMNS, MAX_SPARSE_COLUMNS
 from bayesift.table.block import PIECE, Block
 from bayesift.table.column_views import ColumnArrays
+from bayesift.table.free_text import documents_of, is_free_text
 from bayesift.table.levels import (
     FLAG_LEVELS,
     RARE_LEVEL,
@@ -26,7 +27,7 @@ from bayesift.table.quantities import (
     as_known_numbers,
     holds_dates,
 )
-from bayesift.table.schema import Levels, Schema, refuse_repeats
+from bayesift.table.schema import TEXT_LEVELS, Levels, Schema, refuse_repeats
 from bayesift.table.values import Distinct, distinct, is_a, level_text
 
 T = TypeVar("T")
@@ -37,11 +38,15 @@ _NEW = -2  # the code of a new level, until it is given its own
 
 
 def encode(
-    table: Any, like: Schema | None = None, columns: Sequence[int] | None = None
+    table: Any,
+    like: Schema | None = None,
+    columns: Sequence[int] | None = None,
+    texts: Collection[str] | None = None,
 ) -> tuple[Schema, Block]:
     """Find the schema of a table, or of its `columns` at some positions, and encode it.
 
-    A later batch takes its columns and their kinds from `like`.
+    A later batch takes its columns and their kinds from `like`. Otherwise `texts` names the columns
+    of free text, which are by default recognised from these rows.
     """
     source = open_columns(table)
     check_shape(source)
@@ -57,24 +62,28 @@ def encode(
         return _all_numbers(names, named), _matrix_block(source, order)
     levels: list[Levels | None] = [None] * len(names)
     dates = set(like.dates or () if like else ())
+    texts, documents = like.texts if like else texts, dict[str, Array]()
 
     def convert(at: int) -> Array:
         if like and like.levels[at] is None:
             return _known_numbers(source, order[at], like, at)
-        if like and like.levels[at]:
+        if (like and like.levels[at]) or names[at] in (texts or ()):
             found: Array | Distinct = _levels_in(source, order[at])
         else:
             found = source.content(order[at], names[at])
         if isinstance(found, np.ndarray):
             dates.update([names[at]] if holds_dates(source.column(order[at])) else [])
             return found
-        levels[at], codes = find_levels(found, names[at])
+        if is_free_text(names[at], found) if texts is None else names[at] in texts:
+            levels[at], (documents[names[at]], codes) = TEXT_LEVELS, documents_of(found)
+        else:
+            levels[at], codes = find_levels(found, names[at])
         return codes
 
     converted = _convert_columns(convert, source, order, like)
     known = None if like and like.dates is None else tuple(sorted(dates))
     schema = Schema(names, tuple(levels), named, known) if converted else _all_numbers(names, named)
-    return schema, _block(schema, source, order, converted)
+    return schema, _block(schema, source, order, converted, documents)
 
 
 def conform(table: Any, schema: Schema) -> Block:
@@ -91,11 +100,15 @@ def conform(table: Any, schema: Schema) -> Block:
         return source.whole
     strangers: dict[int, Any] = {}
     uncoded: dict[int, Array] = {}
+    documents: dict[str, Array] = {}
 
     def convert(at: int) -> Array:
         if (levels := schema.levels[at]) is None:
             return _known_numbers(source, order[at], schema, at)
         found = _levels_in(source, order[at])
+        if schema.names[at] in schema.texts:
+            documents[schema.names[at]], codes = documents_of(found, schema.markers)
+            return codes
         codes = level_codes(found, levels, _NEW, schema.markers)
         if codes.min(initial=0) == _NEW:
             new, rare = codes == _NEW, rare_code(levels)
@@ -106,7 +119,8 @@ def conform(table: Any, schema: Schema) -> Block:
             np.putmask(codes, new, rare)
         return codes
 
-    block = _block(schema, source, order, _convert_columns(convert, source, order, schema))
+    converted = _convert_columns(convert, source, order, schema)
+    block = _block(schema, source, order, converted, documents)
     block.new_levels = uncoded
     _tell_of_strangers(strangers, schema)
     return block
@@ -207,7 +221,11 @@ def map_columns(work: Callable[[int], T], places: list[int], source: Opened) -> 
 
 
 def _block(
-    schema: Schema, source: Opened, order: Sequence[int], converted: Mapping[int, Array]
+    schema: Schema,
+    source: Opened,
+    order: Sequence[int],
+    converted: Mapping[int, Array],
+    documents: Mapping[str, Array],
 ) -> Block:
     numeric, categorical = schema.numeric, schema.categorical
     own = {order[at]: converted[at] for at in numeric if at in converted}
@@ -216,6 +234,8 @@ def _block(
         [source.numbers_view([order[at] for at in numeric], own)] if numeric else [],
         [ColumnArrays([converted[at] for at in categorical])] if categorical else [],
     )
+    if documents:  # in table order, whichever thread was first
+        block.texts = {name: documents[name] for name in schema.texts}
     # A small table is packed once for all its uses. In a very wide one, a piece has too few rows
     # to pay for visiting each column.
     small = source.rows * len(order) <= PIECE

@@ -1,4 +1,4 @@
-"""The kinds of column. A new kind, such as free text, starts here."""
+"""The kinds of column. A new kind starts here."""
 
 from enum import StrEnum
 
@@ -9,6 +9,7 @@ class Kind(StrEnum):
     NUMBER = "number"
     DATE = "date"
     CATEGORY = "category"
+    TEXT = "text"
     EMPTY = "empty"
 
     @property

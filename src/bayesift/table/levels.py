@@ -10,6 +10,7 @@ import numpy as np
 from bayesift.arrays import Array
 from bayesift.errors import InputError
 from bayesift.limits import MAX_LEVELS
+from bayesift.table.schema import RARE_LEVEL as RARE_LEVEL
 from bayesift.table.schema import (
     Levels,
     Schema,
@@ -22,8 +23,6 @@ from bayesift.table.schema import (
 from bayesift.table.values import Distinct, level_text
 
 FLAG_LEVELS = ("false", "true")
-# A model's last level, where it has one, for all that were rare in training or are new.
-RARE_LEVEL = "(rare or new)"
 # Unless training had them as levels, these mark a missing value and are no new level.
 MISSING_WORDS = ("", "NA", "N/A", "#N/A", "?", "NaN", "NULL", "<NA>", "NaT", "\\N")
 _WITHHELD = "(withheld "

@@ -26,7 +26,7 @@ def recoded(data: Labelled, schema: Schema, classes: Array) -> Labelled:
         for slot, column in enumerate(schema.categorical):
             own = block.codes[:, old.slots[column]]
             codes[slot] = _places(old.levels[column] or (), schema.levels[column] or ())[own]
-        block = Block(len(block), [numbers], [codes.T])
+        block = Block(len(block), [numbers], [codes.T]).with_texts(block.texts)
     labels = data.labels
     if not np.array_equal(data.classes, classes):
         labels = _places(data.classes.tolist(), classes.tolist())[labels]

@@ -12,6 +12,9 @@ from bayesift.record import Record
 from bayesift.table.kinds import Kind
 
 Levels = tuple[str, ...]
+# A model's last level, where it has one, for all that were rare in training or are new.
+RARE_LEVEL = "(rare or new)"
+TEXT_LEVELS = ("(any text)",)  # those of a column of free text
 _ANSWERS = frozenset({"y", "n", "no", "ok", "m", "f", "ja", "si"})
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?")
 
@@ -73,6 +76,12 @@ def refuse_repeats(repeated: Sequence[str]) -> None:
         raise InputError(f"More than one column is called {listing(repeated)}. Rename them.")
 
 
+def _kind_of(levels: Levels) -> Kind:
+    if levels in (TEXT_LEVELS, (*TEXT_LEVELS, RARE_LEVEL)):
+        return Kind.TEXT
+    return Kind.CATEGORY if levels else Kind.EMPTY
+
+
 @dataclass(frozen=True)
 class Schema(Record, tag="Schema"):
     """Column names in table order, each with its sorted levels, or None for a number.
@@ -81,9 +90,10 @@ class Schema(Record, tag="Schema"):
     table position of each column of those arrays. Where `named` is false the table had no
     header: its columns are called x1, x2, ... and later tables match by position. A column with
     no value at all has no levels, and takes its kind from the first batch that fills it. `dates`
-    names the numbers that were dates, or is None if that is not known.
+    names the numbers that were dates, or is None if that is not known. A column of free text has
+    TEXT_LEVELS, so its code says only whether a row has any; a block holds the documents apart.
 
-    A model's levels may end with `levels.RARE_LEVEL`, and some may be `levels.withheld`. Its
+    A model's levels may end with RARE_LEVEL, and some may be `levels.withheld`. Its
     `markers` are the user's texts for a missing value. Models of format 1 have `new_is_missing`:
     they count a new level among a row's missing values.
     """
@@ -99,11 +109,15 @@ class Schema(Record, tag="Schema"):
     def kinds(self) -> tuple[Kind, ...]:
         dates = set(self.dates or ())
         return tuple(
-            (Kind.DATE if name in dates else Kind.NUMBER)
-            if levels is None
-            else (Kind.CATEGORY if levels else Kind.EMPTY)
+            (Kind.DATE if name in dates else Kind.NUMBER) if levels is None else _kind_of(levels)
             for name, levels in zip(self.names, self.levels, strict=True)
         )
+
+    @cached_property
+    def texts(self) -> tuple[str, ...]:
+        """The names of the columns of free text."""
+        kinds = ((at, _kind_of(self.levels[at] or ())) for at in self.categorical)
+        return tuple(self.names[at] for at, kind in kinds if kind is Kind.TEXT)
 
     def is_numeric(self, column: int) -> bool:
         """Whether a block holds this table position among its numbers."""
@@ -143,6 +157,11 @@ class Schema(Record, tag="Schema"):
             odd = sorted(set(self.names) ^ set(other.names))
             cause = f"only one has {listing(odd)}" if odd else "their columns are in another order"
             raise InputError(f"The two tables differ: {cause}. Give both the same columns.")
+        if odd := sorted(set(self.texts) ^ set(other.texts)):
+            raise InputError(
+                f"Column {odd[0]!r} is free text in only one table. Give it to --text (text= in "
+                "Python) for both, or to --categorical."
+            )
         levels: list[Levels | None] = []
         for name, ours, theirs in zip(self.names, self.levels, other.levels, strict=True):
             if ours is not None and theirs is not None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ from bayesift.table.checks.spelling import (
 from bayesift.table.checks.subjects import find_subjects, pure_codes
 from bayesift.table.checks.units import Units
 from bayesift.table.encoding import check_shape, map_columns
+from bayesift.table.free_text import has_phrases, is_free_text
 from bayesift.table.labelled import Labelled
 from bayesift.table.levels import look_like_amounts
 from bayesift.table.opening import Opened
@@ -56,7 +58,8 @@ class CheckOptions:
     """`keep` and `drop` are names, or positions from 1 among `columns`, which are the table's own
     unless a reader has dropped some. Rows are `partial` if more will follow, so that one class
     proves nothing yet. For a model that is `growing` by batches, nor does an empty column. Text
-    `from_file` has been read as text on purpose."""
+    `from_file` has been read as text on purpose. `text` columns are free text, and `categorical`
+    ones are not."""
 
     keep: Sequence[str | int] = ()
     drop: Sequence[str | int] = ()
@@ -65,6 +68,8 @@ class CheckOptions:
     growing: bool = False
     from_file: bool = False
     find_units: bool = True
+    text: Sequence[str | int] = ()
+    categorical: Sequence[str | int] = ()
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,11 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
     keep = _columns(options.keep, "--keep", names, options)
     if options.growing and source.rows < _ROWS_TO_JUDGE_BY:
         keep |= {name for name in names if not named_as_identifier(name)}
-    aside = _SetAside(source, places, keep, options.growing)
+    texts = _free_text(source, places, cleaner, options)
+    cleaner = replace(cleaner, free_text=texts, exact=cleaner.exact | set(texts))
+    aside = _SetAside(
+        source, [at for at in places if names[at] not in texts], keep, options.growing
+    )
     # With labels apart, an empty column stays: partial_fit or merge may bring its values.
     unused = {*aside.identifiers, *aside.nested, *(aside.empty if target is not None else ())}
     features = tuple(names[at] for at in places if names[at] not in unused)
@@ -116,7 +125,8 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
     if ungrouped and not units:
         notices += _possible_subjects(used, labels[0])
     if not options.from_file:
-        notices += numbers_in_text(source, names, {*unused, *left_out, *cleaner.categorical})
+        skipped = {*unused, *left_out, *cleaner.categorical, *texts}
+        notices += numbers_in_text(source, names, skipped)
     spellings = find_spellings(dict([(None, labels), *used.items()]), cleaner)
     if None not in cleaner.exact:
         notices += classes_kept_apart(labels[1], spellings.get(None, {}))
@@ -126,6 +136,33 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
         cleaner, features=features, empty=tuple(aside.empty), units=units, spellings=spellings
     )
     return Checked(cleaner, names, source, labels, tuple(aside.identifiers), notices)
+
+
+def _free_text(
+    source: Opened, places: list[int], cleaner: Cleaner, options: CheckOptions
+) -> tuple[str, ...]:
+    """A column of a categorical type is text only where it would else be an identifier."""
+    names, declared = source.names or (), cleaner.free_text or ()
+    categorical = _columns(options.categorical, "--categorical", names, options)
+    if both := sorted(categorical.intersection(declared)):
+        raise InputError(f"Give {listing(both)} to --text or to --categorical, not to both.")
+
+    def is_text(at: int) -> bool:
+        if names[at] in declared or names[at] in categorical or holds_lists(source.column(at)):
+            return names[at] in declared
+        content = source.content(at, names[at])
+        return is_free_text(names[at], content) and (
+            not is_declared_category(source.cells(at))
+            or why_identifier(names[at], content, leading=False) is not None
+        )
+
+    unsure = [at for at in places if at not in source.plain or names[at] in declared]
+    return tuple(names[at] for at in compress(unsure, map_columns(is_text, unsure, source)))
+
+
+def declared_text(names: Sequence[str], options: CheckOptions) -> tuple[str, ...] | None:
+    """The columns given to --text, if any."""
+    return tuple(sorted(_columns(options.text, "--text", names, options))) or None
 
 
 def _without_features(
@@ -194,7 +231,8 @@ def check_later(rows: RawBlock, cleaner: Cleaner) -> Checked:
     if schema and source.names and cleaner.growing:
         order = source.order(schema)
         for at in schema.categorical:
-            contents[source.names[order[at]]] = distinct(source.cells(order[at]))
+            if schema.names[at] not in schema.texts:
+                contents[source.names[order[at]]] = distinct(source.cells(order[at]))
     cleaner = replace(cleaner, spellings=find_spellings(contents, cleaner))
     return Checked(cleaner, source.names or (), source, labels)
 
@@ -276,7 +314,7 @@ class _SetAside:
         if is_empty(content):
             self.empty += [] if growing else [name]
         elif reason := why_identifier(name, content, leading=leading):
-            self.add(name, reason)
+            self.add(name, reason, isinstance(content, tuple) and has_phrases(content[1]))
             self.named |= {} if reason in (ROW_NUMBERS, TIMES) else {name: content}
         elif names_subjects(name, content):
             self.add(name, _SUBJECTS)
@@ -285,8 +323,9 @@ class _SetAside:
             doubt = "Column 'x1' may be an identifier. If it is, give --drop x1."
             self.doubts += [doubt] if may_be_serial(content[:_SERIAL_ROWS]) else []
 
-    def add(self, name: str, reason: str) -> None:
+    def add(self, name: str, reason: str, has_words: bool = False) -> None:
         remedy = f"--keep {name!r} (keep= in Python) uses it."
+        remedy += f" If it is free text, give --text {name!r} (text=)." * has_words
         self.identifiers[name] = f"Set aside column {name!r}, which {reason}. {remedy}"
 
     def notices(self) -> list[str]:

@@ -68,7 +68,8 @@ class Cleaner:
     `categorical` columns are read as text, and `missing` texts as missing values. Rows that a
     fitted model is to score take its `schema` and `classes`. If it is `growing`, they may bring
     new levels. `text` reads the amounts and dates that a frame holds as text. The spellings of
-    `exact` columns are not matched, where None is the target.
+    `exact` columns are not matched, where None is the target. `free_text` names the columns of
+    documents; if it is None, they are recognised in each block.
     """
 
     names: Roles = field(default_factory=Roles)
@@ -83,12 +84,14 @@ class Cleaner:
     units: Units = field(default_factory=Units)
     text: TextReader = field(default_factory=TextReader)
     exact: frozenset[str | None] = frozenset()
+    free_text: tuple[str, ...] | None = None
 
     def open(self, table: Any) -> Opened:
         """The table, with the user's `categorical` and `missing` in force."""
         source = self.text.read(open_columns(table), self.missing)
-        for at, name in enumerate(source.names or ()) if self.categorical or self.missing else ():
-            if name in self.categorical:
+        as_written = *self.categorical, *(self.free_text or ())
+        for at, name in enumerate(source.names or ()) if as_written or self.missing else ():
+            if name in as_written:
                 codes, values = distinct(source.cells(at))
                 source.contents[at] = codes, [v if v is None else level_text(v) for v in values]
             if self.missing and not holds_lists(source.column(at)):
@@ -178,9 +181,9 @@ class Cleaner:
         if self.schema and not self.growing:
             return self.schema, conform(source, self.schema)
         if self.schema or self.features is None or self.features == source.names:
-            return encode(source, self.schema)
+            return encode(source, self.schema, texts=self.free_text)
         place = {name: at for at, name in enumerate(source.names or ())}
-        return encode(source, columns=[place[name] for name in self.features])
+        return encode(source, None, [place[name] for name in self.features], self.free_text)
 
 
 def missing_texts(details: Mapping[str, Any]) -> Sequence[str]:

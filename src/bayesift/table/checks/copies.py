@@ -42,13 +42,14 @@ def row_hashes(block: Block, schema: Schema) -> Array:
 
 
 def _cell_hashes(block: Block, schema: Schema) -> Array:
-    """Rows x table positions. A missing value is 0."""
+    """Rows x table positions, and then the halves of each document. A missing value is 0."""
     cells = np.empty((len(block), len(schema.names)), np.uint64)
     cells[:, list(schema.numeric)] = _bits(block.numbers)
     for codes, column in zip(block.codes.T, schema.categorical, strict=True):
         levels = [zlib.crc32(level.encode()) + 1 for level in schema.levels[column] or ()]
         cells[:, column] = np.array([*levels, 0], np.uint64)[codes.clip(-1, len(levels))]
-    return mixed(mixed(cells) * np.full(len(schema.names), _ODD, np.uint64).cumprod())
+    cells = np.hstack([cells, block.text_hashes()]) if block.texts else cells
+    return mixed(mixed(cells) * np.full(cells.shape[1], _ODD, np.uint64).cumprod())
 
 
 def _bits(numbers: Floats) -> Array:
@@ -70,7 +71,7 @@ def has_copies(data: Labelled, rate: float | None = None, counts: Floats | None 
     `data` may be a sample, drawn at this `rate`. Repeats within one of its groups do not count.
     A row may stand for `counts` of them.
     """
-    if data.block.is_sparse or data.block.width < 2:
+    if data.block.is_sparse or (data.block.width < 2 and not data.block.texts):
         return False
     rows, rates = (
         searched_rows(data) if rate is None else (slice(None), np.full(len(data.classes), rate))
@@ -125,6 +126,7 @@ def _may_repeat(block: Block) -> bool:
     numbers = block.numbers[:, :: block.numbers.shape[1] // SCREENED_COLUMNS + 1]
     keys = _bits(numbers).sum(axis=1)
     keys += block.codes.sum(axis=1).astype(np.uint64) if block.codes.size else 0
+    keys += block.text_hashes().sum(axis=1) if block.texts else 0
     keys.sort()
     return bool((keys[1:] == keys[:-1]).any())
 
