@@ -10,7 +10,15 @@ from bayesift.arrays import Floats
 from bayesift.errors import InputError, listing, tell_of
 from bayesift.fitting.calibration import calibration_of
 from bayesift.fitting.crossfit import fold_models, score_folds
-from bayesift.fitting.fingerprints import are_fresh, fingerprints_of, keep_fingerprints
+from bayesift.fitting.fingerprints import (
+    FRESH_SHARE,
+    SEEN_SHARE,
+    are_fresh,
+    are_near_training_rows,
+    fingerprints_of,
+    keep_fingerprints,
+    share_of_known_subjects,
+)
 from bayesift.fitting.merging import estimate_from, summarizing
 from bayesift.fitting.recipe import Recipe
 from bayesift.model.calibration import Calibration
@@ -61,8 +69,8 @@ def calibrate_on(model: Model, recipe: Recipe, dataset: Dataset, fresh: bool | N
 
 def _are_fresh(model: Model, recipe: Recipe, dataset: Dataset, data: Labelled) -> bool:
     """The model knows, by its fingerprints or by giving its own summary again, or else it asks."""
-    if (fresh := are_fresh(model, data)) is not None:
-        return fresh
+    if (fresh := are_fresh(model, data, dataset.units.copies)) is not None:
+        return fresh and _are_new_units(model, dataset, data)
     if model.summary and recipe.from_summaries and dataset.rows == model.summary.rows.sum():
         summary = dataset.reduce(summarizing(recipe), "Comparing with the training rows")
         if np.array_equal(summary.classes, model.classes):
@@ -70,9 +78,33 @@ def _are_fresh(model: Model, recipe: Recipe, dataset: Dataset, data: Labelled) -
             again, plain = estimate_from(recipe, summary)[0], replace(model, calibration=None)
             if np.allclose(again.log_densities(some), plain.log_densities(some), rtol=1e-7):
                 return False
-    raise InputError(
-        "The model cannot tell whether it was fitted to these rows. Give calibrate fresh=True if "
-        "it has seen none of them, or fresh=False if they are its training rows or include some."
+    raise _undecided("The model cannot tell whether it was fitted to these rows.")
+
+
+def _are_new_units(model: Model, dataset: Dataset, data: Labelled) -> bool:
+    """For rows that are not the training rows. Names prove less where the user gave the groups,
+    or none recurred in training, since each table may then number its own from 1."""
+    share = share_of_known_subjects(model, dataset)
+    grouped = bool(model.details.get("fitted_with_groups"))
+    if share is None and grouped:
+        raise _undecided("The model cannot tell whether it was fitted to these rows' subjects.")
+    if share is not None and share > FRESH_SHARE:
+        _, _, given = model.details.get("source", {}).get("units", (None, 0, True))
+        if share >= SEEN_SHARE and grouped and not (given or dataset.groups_given):
+            tell_of(
+                [f"{share:.0%} of the rows are of training's subjects, so none counts as fresh."]
+            )
+            return False
+        raise _undecided(f"{share:.0%} of these rows have the name of a training subject or group.")
+    if are_near_training_rows(model, data):
+        raise _undecided("Many of these rows nearly equal training rows, as replicates do.")
+    return True
+
+
+def _undecided(cause: str) -> InputError:
+    return InputError(
+        f"{cause} Give calibrate fresh=True if all are new, or fresh=False if some are training "
+        "rows, copies or replicates of them, or other rows of the same subjects."
     )
 
 

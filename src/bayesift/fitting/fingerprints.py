@@ -1,15 +1,20 @@
-"""Whether some rows are a model's training rows, from the hashes of some that it was fitted to."""
+"""Whether some rows are a model's training rows, or are of the same units."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from bayesift.arrays import Array
 from bayesift.forms.level_map import LevelMap
 from bayesift.model.model import Model
+from bayesift.sources.dataset import Dataset
 from bayesift.table.block import Block
+from bayesift.table.checks.near_copies import Points, have_twins_among, scattered
+from bayesift.table.checks.units import name_hashes
 from bayesift.table.labelled import Labelled
+from bayesift.table.values import native, take
 
 # So many rows are hashed, or one in so many if that is more, by up to so many of their values.
 LEAST_HASHED, ONE_IN, COLUMNS = 1024, 256, 16
@@ -19,24 +24,52 @@ FRESH_SHARE, SEEN_SHARE = 0.02, 0.4
 MIXERS = np.full(2 * COLUMNS, 0x9E3779B97F4A7C15, np.uint64).cumprod()  # odd, as powers of one
 
 
-class Fingerprints(NamedTuple):
-    """They are no field of the model, so that no model file can confirm a person's record."""
+@dataclass(frozen=True, eq=False)
+class Fingerprints:
+    """The `hashes` of some of the training `rows`. They are no field of the model, so that no model
+    file can confirm a person's record.
+
+    The `points` of those rows, and the hashes of their `subjects`' names, never leave the process.
+    The training rows had so many `units`.
+    """
 
     hashes: Array
     rows: int
+    has_copies: bool = False
+    points: Points | None = None
+    subjects: Array | None = None
+    units: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fingerprints, (self.hashes, self.rows, self.has_copies)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
 
 
-def with_fingerprints(model: Model, data: Labelled) -> Model:
-    rows = LevelMap.between(data.schema, model.schema.levels).apply(data.block[_hashed(len(data))])
-    vars(model)["fingerprints"] = Fingerprints(_hashes(rows), len(data))
+def with_fingerprints(model: Model, dataset: Dataset) -> Model:
+    data = dataset.sample.data
+    some = _hashed(len(data))
+    rows = LevelMap.between(data.schema, model.schema.levels).apply(data.block[some])
+    points, subjects = Points.of(rows, data.labels[some].copy()), _subjects(dataset, some)
+    units = dataset.group_count or len(data)
+    vars(model)["fingerprints"] = Fingerprints(
+        _hashes(rows), len(data), dataset.units.copies, points, subjects, units
+    )
     return model
 
 
 def _hashed(rows: int) -> Array | slice:
-    """Steps of the golden ratio pick rows from all over a table, and follow no pattern of it."""
-    if (count := max(LEAST_HASHED, rows // ONE_IN)) >= rows:
-        return slice(None)
-    return np.sort((np.arange(count) * 0.6180339887498949 % 1 * rows).astype(int))
+    return scattered(rows, max(LEAST_HASHED, rows // ONE_IN))
+
+
+def _subjects(dataset: Dataset, rows: Array | slice = slice(None)) -> Array | None:
+    """The hash of some sampled rows' groups or subjects, where the rows have such names."""
+    names = dataset.sample.groups if dataset.groups_given else dataset.sample.names
+    if names is None:
+        return None
+    names = names if isinstance(rows, slice) else take(native(names), rows)
+    return name_hashes(names, 0 if dataset.groups_given else dataset.units.parts)
 
 
 def keep_fingerprints(old: Model, new: Model) -> Model:
@@ -50,9 +83,26 @@ def fingerprints_of(model: Model) -> Fingerprints | None:
     return found
 
 
-def are_fresh(model: Model, data: Labelled) -> bool | None:
+def share_of_known_subjects(model: Model, dataset: Dataset) -> float | None:
+    """About the share of rows whose subject has the name of one in training. None if unknown."""
+    known, subjects = fingerprints_of(model), _subjects(dataset)
+    if known is None or known.subjects is None or subjects is None or not subjects.any():
+        return None
+    coverage = min(len(np.unique(known.subjects)) / known.units, 1)
+    return min(float(np.isin(subjects[subjects != 0], known.subjects).mean()) / coverage, 1)
+
+
+def are_near_training_rows(model: Model, data: Labelled) -> bool:
+    """Whether many are copies or replicates of training rows, to judge by their measurements."""
+    if (known := fingerprints_of(model)) is None or known.points is None:
+        return False
+    rows = Points.of(data.block, data.labels)
+    return have_twins_among(rows, known.points, len(known.hashes) / known.rows)
+
+
+def are_fresh(model: Model, data: Labelled, has_copies: bool = False) -> bool | None:
     """None where the fingerprints cannot tell: the rows are few, mixed, or coarse enough to agree
-    with training rows by chance."""
+    with training rows by chance. `has_copies` tells that their own repeats are not by chance."""
     if (known := fingerprints_of(model)) is None:
         return None
     hashes = np.concatenate([_hashes(data.block[run]) for run in data.block.pieces()])
@@ -61,6 +111,7 @@ def are_fresh(model: Model, data: Labelled) -> bool | None:
     # A row has a fingerprint by chance as often as one fingerprint equals another.
     hashed, counts = len(known.hashes), np.unique(known.hashes, return_counts=True)[1]
     chance, found = counts[counts > 1].sum() / hashed, np.isin(hashes, known.hashes).mean()
+    chance *= not (has_copies or known.has_copies)
     gain = (1 - chance) * hashed / known.rows  # were all the rows seen
     noise = 2 * math.sqrt(chance * (1 - chance) * (1 / len(data) + 2 / hashed))
     if 2 * noise >= gain or (hashed < known.rows and gain * len(data) < LEAST_EXPECTED):

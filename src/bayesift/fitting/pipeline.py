@@ -63,7 +63,7 @@ def train(recipe: Recipe, dataset: Dataset) -> Model:
     model = replace(model, details={**model.details, **details}) if details else model
     model = with_source(model, dataset.details)
     model = model if recipe.from_summaries else with_reference(model, dataset)
-    return with_fingerprints(model, dataset.sample.data) if dataset.in_memory else model
+    return with_fingerprints(model, dataset) if dataset.in_memory else model
 
 
 def cross_train(

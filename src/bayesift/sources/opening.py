@@ -11,11 +11,13 @@ from bayesift.files.options import ReadOptions, option_texts
 from bayesift.sources.checker import Checker
 from bayesift.sources.dataset import Dataset, Trained
 from bayesift.sources.frames import Frame, LazySource
+from bayesift.sources.passes import Part
 from bayesift.sources.source import TableSource
 from bayesift.table.checks.checking import numbers_in_text
 from bayesift.table.checks.cleaning import ROLE_WORDS, RawBlock, Roles
 from bayesift.table.checks.identifiers import named_as_subject_id
 from bayesift.table.labelled import Labelled
+from bayesift.table.labels import one_column
 from bayesift.table.lost_columns import missing_details
 from bayesift.table.opening import open_columns, refuse_other_order
 from bayesift.table.values import is_a
@@ -90,7 +92,9 @@ def open_dataset(
     if not (trained or options or isinstance(table, TableSource) or is_elsewhere(table)):
         opened = open_columns(table)
     if opened and opened.names is None:  # an array has no names to check
-        dataset = Dataset.of(Labelled.of(opened, *roles).numbered(), n_jobs)
+        data = Labelled.of(opened, *roles).numbered()
+        names = None if groups is None else one_column(groups, len(data), "groups")
+        dataset = Dataset(Part(data, n_jobs, groups=names))
         dataset.table, dataset.groups_given, dataset.finds_units = table, groups is not None, True
         dataset.details = missing_details(dataset.sample.data.block, dataset.schema)
         if opened.contents:
