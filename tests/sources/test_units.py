@@ -5,12 +5,14 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut
 from sklearn.neighbors import KNeighborsClassifier
 
 import bayesift as bs
 from bayesift.sources.opening import open_dataset
 from bayesift.table.checks.copies import has_copies
+from bayesift.table.checks.oversampling import oversampled_units
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import sample
 
@@ -157,6 +159,74 @@ def test_copies_are_found_among_coarse_columns_and_in_a_rare_class(rows):
     assert not has_copies(Labelled.of(X, y))
     assert has_copies(Labelled.of(X.repeat(2, axis=0), y.repeat(2)))
     assert has_copies(Labelled.of(np.r_[X, X[:4].repeat(4, axis=0) + 1], np.r_[y, [2] * 16]))
+
+
+def oversampled(rows, seed=0):
+    """Labels of noise, and each row's original, where a class of a fifth was brought to a half."""
+    random = np.random.default_rng(seed)
+    origin = np.r_[np.arange(rows), random.integers(rows // 5, size=rows * 3 // 5)]
+    return 1 * (origin < rows // 5), origin
+
+
+@pytest.mark.parametrize("how", ["appended", "shuffled", "doubled", "one class tripled"])
+def test_copies_among_eight_binary_columns_do_not_flatter(how):
+    random, (y, origin) = np.random.default_rng(0), oversampled(200)
+    order = {
+        "appended": np.arange(len(y)),
+        "shuffled": random.permutation(len(y)),
+        "doubled": random.permutation(400) // 2,
+        "one class tripled": random.permutation(np.r_[0:200, 0:40, 0:40]),
+    }[how]
+    X, y = random.integers(2, size=(200, 8))[origin[order]], y[order]
+    assert bs.evaluate(MEMORISING, X, y, find_units=False).auc > 0.72
+    assert bs.evaluate(MEMORISING, X, y).auc < 0.62
+
+
+@pytest.mark.parametrize("rows", [100, 400, 3000])
+def test_a_coarse_table_without_copies_has_no_units(rows):
+    random = np.random.default_rng(0)
+    for shape in [(3, 2, 1), (6, 2, 3), (8, 2, 3), (10, 2, 1), (4, 5, 2), (6, 3, 2)] * 3:
+        X, y = coarse(random, rows, *shape)
+        for labels in (y, X[:, :3].min(axis=1) > 0):
+            for order in (np.arange(rows), np.lexsort([*X.T, labels])):
+                assert oversampled_units(Labelled.of(X[order], labels[order])) is None
+
+
+def test_copies_in_a_sparse_matrix_stay_whole():
+    y, origin = oversampled(300)
+    X = sparse.csr_array(np.random.default_rng(0).poisson(0.02, (300, 1000)))
+    model = bs.NaiveBayes(distributions="multinomial")
+    assert bs.evaluate(model, X, y[:300]).data.groups is None
+    result = bs.evaluate(model, X[origin], y)
+    assert_whole(result.folds, origin)
+    assert result.accuracy < 0.6
+    with pytest.raises(bs.InputError, match="identical to a row"):
+        bs.evaluate(model, X[origin[:360]], y[:360], test=(X[origin[360:]], y[360:]))
+
+
+def test_replicates_without_names_stay_whole():
+    table, unit, turn = replicates(spread=0.05)
+    result = bs.evaluate(MEMORISING, table, "label")
+    assert_whole(result.folds, unit)
+    assert result.accuracy < 0.72
+    assert any("nearly equal another" in notice for notice in result.origin.notices)
+    with pytest.raises(bs.InputError, match="nearly equal to a row"):
+        bs.evaluate(MEMORISING, table.filter(turn > 0), "label", test=table.filter(turn == 0))
+
+
+def test_jittered_oversampling_does_not_flatter():
+    random, (y, origin) = np.random.default_rng(0), oversampled(300)
+    X = random.normal(size=(300, 10))[origin] + 0.1 * random.normal(size=(len(y), 10))
+    assert (
+        bs.evaluate(MEMORISING, X, y).auc
+        < 0.6
+        < bs.evaluate(MEMORISING, X, y, find_units=False).auc
+    )
+
+
+def test_small_classes_that_lie_apart_are_no_replicates():
+    table, unit, _ = replicates(12, 5)
+    assert bs.evaluate(MEMORISING, table.with_columns(label=unit), "label").accuracy == 1
 
 
 def test_a_sample_takes_small_units_whole_and_some_rows_of_large_ones():

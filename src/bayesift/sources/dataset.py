@@ -5,12 +5,14 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Protocol
 
-from bayesift.arrays import Array
+from bayesift.arrays import Array, Ints
 from bayesift.errors import tell_of
 from bayesift.sources.passes import Job, Part
 from bayesift.sources.splits import Round, UserTable, make_rounds
 from bayesift.table.checks.cleaning import Cleaner
-from bayesift.table.checks.copies import has_copies
+from bayesift.table.checks.copies import Repeats, repeats_in
+from bayesift.table.checks.near_copies import near_copy_units
+from bayesift.table.checks.oversampling import oversampled_units
 from bayesift.table.checks.units import Units, copies_in, joined, numbered
 from bayesift.table.labelled import Labelled
 from bayesift.table.opening import open_columns
@@ -107,20 +109,33 @@ class Dataset:
     def use_units(self, units: Units) -> None:
         self.units = units
         if units:
-            part = self._sample
-            groups = numbered(units.keys(part.data, part.names))
-            if part.data.groups is not None:
-                groups = joined(part.data.groups, groups)
-            self._sample = part._replace(data=replace(part.data, groups=groups))
+            self._join(numbered(units.keys(self._sample.data, self._sample.names)))
             self.note([units.notice()] if self.cleaner.schema is None or units.copies else [])
 
-    def find_copies(self) -> None:
-        """Make each set of copies a unit. Only what holds rows out needs that, and asks for it."""
-        if self.finds_units and not self._searched:
-            self._searched, data, named = True, self._sample.data, self.units
-            if has_copies(data):
-                self.use_units(copies_in(data))
-                self.units = replace(named, copies=True)
+    def find_copies(self, near: bool = True) -> None:
+        """Make each set of copies a unit, and of `near` copies where no names give the units. Only
+        what holds rows out needs that, and asks for it."""
+        if not self.finds_units or self._searched:
+            return
+        self._searched, data, named = True, self._sample.data, self.units
+        if (repeats := repeats_in(data)) is Repeats.COPIES:
+            self.use_units(copies_in(data))
+            self.units = replace(named, copies=True)
+        elif repeats is Repeats.MANY and data.groups is None:
+            self._use_copies(oversampled_units(data), near=False)
+        if near and data.groups is None:
+            self._use_copies(near_copy_units(data), near=True)
+
+    def _use_copies(self, groups: Ints | None, near: bool) -> None:
+        if groups is not None:
+            self._join(groups)
+            self.units = replace(self.units, copies=True)
+            self.note([self.units.notice(near)])
+
+    def _join(self, groups: Ints) -> None:
+        data = self._sample.data
+        groups = groups if data.groups is None else joined(data.groups, groups)
+        self._sample = self._sample._replace(data=replace(data, groups=groups))
 
     def in_proportion(self, rows: Labelled) -> Labelled:
         """Rows of the sample, with weights that undo its preference for rare classes."""

@@ -116,7 +116,7 @@ class Streamed(Dataset):
             self._pass(_COUNTING, "Counting rows")
         return self._pass(job, title)
 
-    def find_copies(self) -> None:
+    def find_copies(self, near: bool = True) -> None:
         """They are looked for whenever the sample is drawn."""
 
     def _finds_more_units(self) -> bool:

@@ -93,6 +93,16 @@ class SparseBlock(Block):
             return SparseBlock.of(self.matrix).entries(slots)
         return stored
 
+    def row_keys(self) -> Array:
+        """For each row that stores something, a cheap number that its copies share."""
+        starts, columns = self._source.indptr[self._first :][: self.rows + 1], self._source.indices
+        filled = np.flatnonzero(starts[1:] > starts[:-1])
+        first, last = starts[filled], starts[filled + 1] - 1
+        sums = np.add.reduceat(columns[: starts[-1]], first).astype(np.int64)
+        ends = columns[first].astype(np.int64) + columns[last]
+        keys: Array = (sums << 32) + (ends << 10) + (last - first)
+        return keys
+
     def packed(self, n_jobs: int | None = None) -> "SparseBlock":
         return self
 

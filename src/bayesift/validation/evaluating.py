@@ -29,6 +29,8 @@ from bayesift.validation.held_out import HeldOutScores, Scorer
 from bayesift.validation.overlap import without_overlap
 from bayesift.validation.units import UnitMoments, effective_size, share_in_one_class_groups
 
+ROWS_PER_COLUMN = 10  # from which a function of summaries cannot tell single rows
+
 
 @dataclass(frozen=True)
 class Scheme:
@@ -78,7 +80,16 @@ def _by_repeat(batches: Iterable[list[FoldModels]]) -> Iterator[list[FoldModels]
         yield [FoldModels(key[0], key[1], 0, [model for run in runs for model in run.models])]
 
 
+def _may_recognise_rows(model: Any, dataset: Dataset) -> bool:
+    """Whether near copies could flatter it. A few summaries of many rows hardly gain from them, and
+    would take less time than the search."""
+    if is_foreign(model) or model.calibrated or not model.from_summaries or not dataset.in_memory:
+        return True
+    return dataset.rows < ROWS_PER_COLUMN * len(dataset.schema.names)
+
+
 def cross_validate(models: Sequence[Any], dataset: Dataset, scheme: Scheme) -> list[Evaluation]:
+    dataset.find_copies(near=any(_may_recognise_rows(model, dataset) for model in models))
     rounds, words = dataset.split(scheme.cv, scheme.repeats, scheme.random_state)
     if dataset.in_memory:
         positive_class(dataset.classes.tolist(), scheme.positive)

@@ -8,7 +8,9 @@ from bayesift.arrays import Flags
 from bayesift.errors import InputError, listing
 from bayesift.sources.dataset import Dataset
 from bayesift.table.checks.copies import conflicts, has_copies, row_hashes, searched_rows
+from bayesift.table.checks.near_copies import near_copies_of
 from bayesift.table.checks.units import OPT_OUT, name_hashes
+from bayesift.table.labels import class_positions
 from bayesift.table.recoding import concatenated
 from bayesift.table.values import distinct, level_text, take
 
@@ -35,9 +37,11 @@ def without_overlap(dataset: Dataset, test: Dataset) -> Dataset:
             ["Every test row is a training row, or the reverse, so the scores are flattered."]
         )
         return test
-    if not (shared := subjects | copies).any():
-        return test
     what = f"of a subject in {test.units.column!r}" if subjects.any() else "identical to a row"
+    if not (shared := subjects | copies).any():
+        what, shared = "nearly equal to a row", _near_copies(dataset, test)
+    if not shared.any():
+        return test
     found = f"{shared.sum():,} of {len(shared):,} test rows are {what} of the training table"
     labels = test.sample.data.labels
     lost = np.bincount(labels, shared) > MOST_LEFT_OUT * np.bincount(labels) + 2
@@ -60,11 +64,19 @@ def _shared_subjects(dataset: Dataset, test: Dataset) -> Flags:
     return shared
 
 
+def _near_copies(dataset: Dataset, test: Dataset) -> Flags:
+    ours, theirs = dataset.sample.data, test.sample.data
+    if not (dataset.finds_units and ours.block.width) or dataset.is_sampled:
+        return np.zeros(len(theirs), bool)
+    labels = class_positions(theirs.classes.tolist(), ours.classes)[theirs.labels]
+    return near_copies_of(ours, theirs.block, np.where(labels < 0, len(ours.classes), labels))
+
+
 def _shared_rows(dataset: Dataset, test: Dataset) -> tuple[Flags, bool]:
     """The test rows that are copies of training rows, and whether one table holds the other."""
     ours, theirs = dataset.sample.data, test.sample.data
     shared = np.zeros(len(theirs), bool)
-    if not (dataset.finds_units and ours.block.width) or ours.block.is_sparse:
+    if not (dataset.finds_units and ours.block.width):
         return shared, False
     sides = [replace(each, weights=None)[searched_rows(each)[0]] for each in (ours, theirs)]
     # With the tables as groups, only repeats from one to the other count.

@@ -128,18 +128,14 @@ def have_twins_among(rows: Points, known: Points, coverage: float) -> bool:
     return _Search(known).finds_twins(rows, False, coverage)
 
 
-def near_copies_of(known: Labelled, data: Labelled) -> Flags:
-    """Which rows of `data` have a twin among the `known`, which have the same schema and classes.
-    None has, unless many do."""
-    if max(len(known), len(data)) <= MOST_ROWS:
-        search, rows = (
-            _Search(Points.of(known.block, known.labels)),
-            Points.of(data.block, data.labels),
-        )
+def near_copies_of(known: Labelled, block: Block, labels: Ints) -> Flags:
+    """Which of some rows have a twin among the `known`. None has, unless many do."""
+    if max(len(known), len(block)) <= MOST_ROWS:
+        search, rows = _Search(Points.of(known.block, known.labels)), Points.of(block, labels)
         if search.finds_twins(rows, False):
             shared: Flags = search.all_twins(rows, False)[:, 0] >= 0
             return shared
-    return np.zeros(len(data), bool)
+    return np.zeros(len(block), bool)
 
 
 def near_copy_units(data: Labelled) -> Ints | None:

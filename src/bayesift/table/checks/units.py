@@ -41,8 +41,11 @@ class Units:
     def by_name(self) -> bool:
         return self.column is not None and not self.dormant
 
-    def notice(self) -> str:
-        if not self.by_name:
+    def notice(self, near: bool = False) -> str:
+        """It is of the `near` copies, or else of these units."""
+        if near:
+            found = "Many rows nearly equal another, as replicates and jittered copies do. Each set"
+        elif not self.by_name:
             found = "Some rows are identical, more of them than chance explains. Each set of copies"
         elif self.parts:
             found = f"The names in {self.column!r} show replicates, by their endings. Each sample"
