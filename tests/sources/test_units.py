@@ -201,7 +201,7 @@ def test_copies_in_a_sparse_matrix_stay_whole():
     assert_whole(result.folds, origin)
     assert result.accuracy < 0.6
     with pytest.raises(bs.InputError, match="identical to a row"):
-        bs.evaluate(model, X[origin[:360]], y[:360], test=(X[origin[360:]], y[360:]))
+        bs.evaluate(model, X[origin[::2]], y[::2], test=(X[origin[1::2]], y[1::2]))
 
 
 def test_replicates_without_names_stay_whole():

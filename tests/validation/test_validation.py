@@ -97,7 +97,8 @@ def test_weights_do_not_narrow_the_interval():
 
 def test_groups_stay_whole_and_widen_the_interval():
     X, y, groups = replicates(signal=0)
-    leaky, honest = bs.evaluate("lda", X, y), bs.evaluate("lda", X, y, groups=groups)
+    leaky = bs.evaluate("lda", X, y, find_units=False)
+    honest = bs.evaluate("lda", X, y, groups=groups)
     assert all(len(set(honest.folds[groups == group])) == 1 for group in range(30))
     assert leaky.accuracy > 0.7 > 0.5 > honest.accuracy
     assert np.ptp(honest.accuracy_interval) > 0.25

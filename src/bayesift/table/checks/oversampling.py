@@ -42,7 +42,7 @@ def oversampled_units(data: Labelled) -> Ints | None:
         elif (before := _before_appended(pattern[data.labels == label])) is not None:
             originals[own] = before
         elif not own.all():
-            copies = _copies_beside_others(cells[firsts], counts, labels, label)
+            copies = _copies_beside_others(cells[firsts], counts, labels, int(label))
             originals[own] = np.maximum(np.round(counts[own] / copies), 1)
     if (originals == counts).all():
         return None
