@@ -1,5 +1,6 @@
 """bayesift evaluate"""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -11,10 +12,12 @@ from bayesift.cli.options import (
     Json,
     ModelOptions,
     Texts,
+    ThresholdOptions,
     TrainingOptions,
     option,
 )
 from bayesift.cli.paths import check_output
+from bayesift.errors import InputError
 from bayesift.report.terminal import show, show_json, tell
 
 
@@ -22,12 +25,19 @@ def evaluate(
     *,
     source: TrainingOptions,
     model: Annotated[Texts, option(f"{MODEL_HELP} Repeat it to compare.", "NAME")] = None,
-    cv: Annotated[str, Option(help="Folds, or loo for leave-one-out.", metavar="N|loo")] = "10",
+    cv: Annotated[
+        str | None, option("Folds (default 10), or loo for leave-one-out.", "N|loo")
+    ] = None,
     repeats: Annotated[int, Option(help="Rounds of cross-validation.", metavar="N")] = 1,
     test: Annotated[str | None, option("Score on this file, in place of folds.", "FILE")] = None,
-    positive: Annotated[str | None, option("The class to state sensitivity for.", "CLASS")] = None,
+    time: Annotated[
+        str | None, option("Train on the past, and test on what follows.", "COLUMN")
+    ] = None,
+    by: Annotated[str | None, option("Also score each value of this column.", "COLUMN")] = None,
+    point: ThresholdOptions,
     permutations: Annotated[int, option("Test against N shuffles of the labels.", "N")] = 0,
     report: Annotated[str | None, option("Write a page to share.", "FILE.html")] = None,
+    predictions: Annotated[str | None, option("Write each row's held-out answer.", "FILE")] = None,
     identifiers: Annotated[
         bool, option("Let the page name its worst rows.", None, "--identifiers")
     ] = False,
@@ -47,16 +57,21 @@ def evaluate(
     from bayesift.validation.comparison import Comparison
     from bayesift.validation.evaluate import evaluate_models
 
-    check_output(report, [*(source.data or ()), test])
-    if test and (repeats > 1 or cv != "10"):
+    for output in report, predictions:
+        check_output(output, [*(source.data or ()), test, files.labels])
+    if predictions is not None:
+        _check_predictions(predictions, report)
+    if test and (repeats > 1 or cv):
         tell("Note: --test takes the place of folds, so --cv and --repeats are not used.")
     rule = decision_settings(decisions)
     recipes = make_recipes(model, settings, calibrate)
     table, options = training_table(source, files)
-    options |= {"cv": int(cv) if cv.isdecimal() else cv, "repeats": repeats, "test": test}
-    options |= {"positive": positive, "permutations": permutations, "random_state": settings.seed}
-    results = evaluate_models(recipes, table, source.target, **options, **rule)
+    options |= {"cv": int(cv) if cv and cv.isdecimal() else cv, "repeats": repeats, "test": test}
+    options |= {"time": time, "by": by, "permutations": permutations, "random_state": settings.seed}
+    results = evaluate_models(recipes, table, source.target, **options, **rule, **vars(point))
     result = results[0] if len(results) == 1 else Comparison.of(results)
+    if predictions:
+        (result.best if isinstance(result, Comparison) else result).write_predictions(predictions)
     if report:
         from bayesift.report.page import write_report
 
@@ -65,5 +80,14 @@ def evaluate(
         show_json(result.to_dict())
     else:
         show(result.sections())
-    if report:
-        tell(f"Wrote {report}.")
+    for output in filter(None, (predictions, report)):
+        tell(f"Wrote {output}.")
+
+
+def _check_predictions(path: str, report: str | None) -> None:
+    """Before the work starts."""
+    from bayesift.files.writing import writer_for
+
+    if path in ("-", report):
+        raise InputError(f"--predictions is {path!r}. Give it a file of its own, such as held.csv.")
+    writer_for(Path(path))

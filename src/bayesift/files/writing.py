@@ -40,12 +40,12 @@ def write_table(
         _delimited(stream, sys.stdout.buffer, ",")
         sys.stdout.buffer.flush()
         return
-    write = _writer(Path(destination))
+    write = writer_for(Path(destination))
     with replacing(destination) as scratch:
         write(stream, scratch)
 
 
-def _writer(path: Path) -> Callable[[Blocks, Path], None]:
+def writer_for(path: Path) -> Callable[[Blocks, Path], None]:
     packed = path.suffix.lower() == ".gz"
     suffix = Path(path.stem).suffix.lower() if packed else path.suffix.lower()
     binary: dict[str, Callable[[Blocks, Path], None]] = {

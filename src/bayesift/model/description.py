@@ -37,7 +37,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "derived_columns": derived,
         "calibration": model.calibration.describe() if model.calibration else None,
         "threshold": point.threshold if point else None,
-        "decision": point.describe(model.classes) if point else None,
+        "decision": point.describe(model.classes[point.positive]) if point else None,
         "settings": model.settings,
         "details": {key: value for key, value in model.details.items() if key != "source"},
         "target": model.details.get("source", {}).get("target"),

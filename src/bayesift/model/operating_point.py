@@ -50,10 +50,11 @@ class OperatingPoint:
         shifts[self.positive] = (-TIE if self.aim == "specificity" else TIE) - self.log_odds
         return shifts
 
-    def describe(self, classes: Array) -> str:
-        label = str(classes[self.positive])
+    def describe(self, label: Any) -> str:
         reason = f", chosen for a {self.aim} of {100 * self.wanted:g}%" * self.is_chosen
-        return f"It answers {label!r} from a probability of {in_digits(self.threshold)}{reason}."
+        return (
+            f"It answers {str(label)!r} from a probability of {in_digits(self.threshold)}{reason}."
+        )
 
     def notices(self, classes: Array) -> list[str]:
         label = str(classes[self.positive ^ (self.aim == "specificity")])

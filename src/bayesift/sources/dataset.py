@@ -1,6 +1,6 @@
 """A checked, labelled table, as the pipeline sees it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, Protocol
@@ -48,7 +48,7 @@ class Dataset:
     skipped = 0
     cleaner = Cleaner()
     units = Units()
-    groups_given = finds_units = _searched = False
+    distributed = groups_given = finds_units = _searched = False
 
     def __init__(self, sample: Part) -> None:
         self._sample = sample
@@ -97,6 +97,17 @@ class Dataset:
         """One more than the highest number that a group has, once the rows have been split."""
         groups = self._sample.data.groups
         return 0 if groups is None else int(groups.max()) + 1
+
+    @property
+    def column_names(self) -> Sequence[str]:
+        """Of all the user's columns, used or not. An array has none."""
+        known = self.details.get("source", {}).get("columns")
+        return known or (self.table is not None and open_columns(self.table).names) or ()
+
+    @property
+    def whole_table(self) -> Any:
+        """The rows that `reduce` works on, as the user gave them, if they are in memory."""
+        return self.table
 
     def columns(self, names: Iterable[str]) -> dict[str, Any]:
         """Those of some columns that a table in memory has, as the user gave them."""
@@ -147,6 +158,9 @@ class Dataset:
 
     def split(self, cv: Any, repeats: int, random_state: Any) -> tuple[list[Round], str]:
         """Give the rows folds from here on. Returns the rounds, and the scheme in words."""
+        if isinstance(cv, Round):  # forward folds, for the same rows under other labels
+            self._sample = self._sample._replace(folds=[cv.folds])
+            return [cv], ""
         self.find_copies()
         sample = self._sample
         table = UserTable(self.table, sample.places, self.skipped, self.groups_given)

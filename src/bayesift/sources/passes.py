@@ -49,6 +49,12 @@ class Part(NamedTuple):
     table: Any = None
     trains: Array | None = None
 
+    @property
+    def positions(self) -> Array:
+        """Of the rows in the whole table, as it came."""
+        places = np.arange(len(self.data)) if self.places is None else self.places
+        return places + self.before.total()
+
 
 class Job(NamedTuple):
     """`merge` is associative. A job is `placed` if it needs to know where in the table it is."""

@@ -1,6 +1,6 @@
 """A table that is too large for memory, as a dataset."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -56,6 +56,11 @@ class Streamed(Dataset):
 
     def _check(self, first: RawBlock) -> None:
         self._checked = self._checker.check(first, partial=True).without_rows()
+        self.cleaner, self.distributed = self._checked.cleaner, self._checker.source.distributed
+
+    @property
+    def column_names(self) -> Sequence[str]:
+        return self._checker.source.columns or self._checked.names
 
     @property
     def sample(self) -> Part:

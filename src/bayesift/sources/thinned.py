@@ -46,6 +46,10 @@ class Thinned(Dataset):
     def group_count(self) -> int:
         return self._whole.group_count
 
+    @property
+    def whole_table(self) -> Any:
+        return self._whole.whole_table
+
     def columns(self, names: Iterable[str]) -> dict[str, Any]:
         return {name: take(own, self._rows) for name, own in self._whole.columns(names).items()}
 

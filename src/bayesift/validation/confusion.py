@@ -1,7 +1,7 @@
 """The statistics of a confusion table, as caret's confusionMatrix defines them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -92,8 +92,9 @@ class ConfusionStatistics:
             ("McNemar p", text.p_value(self.mcnemar_p_value)),
         ]
 
-    def tables(self) -> list[Section]:
-        """The confusion table, and the statistics of the positive class or of each."""
+    def tables(self, intervals: Mapping[str, tuple[float, float]] | None = None) -> list[Section]:
+        """The confusion table, and the statistics of the positive class, with any `intervals` that
+        they have, or of each class."""
         names = [str(label) for label in self.classes]
         rows = [[name, *map(text.count, row)] for name, row in zip(names, self.table, strict=True)]
         confusion = Table("Confusion (predictions in rows, truth in columns)", ["", *names], rows)
@@ -106,6 +107,10 @@ class ConfusionStatistics:
                 [_title(key), *(text.decimal(self.by_class[label][key]) for label in shown)]
                 for key in self.by_class[shown[0]]
             ]
+            if intervals:
+                header.append("95% interval")
+                for row, key in zip(rows, self.by_class[shown[0]], strict=True):
+                    row.append(in_words(intervals[key]) if key in intervals else "")
             return [confusion, Table(title, header, rows)]
         keys = "sensitivity", "specificity", "precision", "f1", "prevalence"
         rows = [[str(k), *(text.decimal(self.by_class[k][key]) for key in keys)] for k in shown]
@@ -117,6 +122,11 @@ class ConfusionStatistics:
 
     def _repr_html_(self) -> str:
         return text.html([Table("Overall", ["", ""], self.overall()), *self.tables()])
+
+
+def in_words(interval: tuple[float, float], digits: int = 4) -> str:
+    low, high = (text.decimal(end, digits) for end in interval)
+    return "-" if math.isnan(interval[0]) else f"{low} to {high}"
 
 
 def _title(key: str) -> str:

@@ -13,6 +13,7 @@ from bayesift.errors import InputError
 from bayesift.model.costs import Costs, check_costs
 from bayesift.model.decision import UNKNOWN, Policy, with_priors
 from bayesift.model.model import Model
+from bayesift.model.operating_point import OperatingPoint
 from bayesift.model.priors import Priors, check_priors
 from bayesift.table.labelled import Labelled
 from bayesift.table.labels import class_positions
@@ -61,6 +62,18 @@ class DecisionOutcomes:
         names += ["error_rate", "coverage", "unsure"] * (self.error_rate is not None)
         names += ["unknown_rate", "false_alarms"] * (self.unknown_rate is not None)
         return {"decisions": {name: getattr(self, name) for name in names}}
+
+
+def at_thresholds(
+    points: Sequence[OperatingPoint], probabilities: Floats, folds: Ints, known: Ints
+) -> Ints:
+    """Each row's decision at its own fold's operating point. `known` has the places of the models'
+    two classes among those of the probabilities."""
+    with np.errstate(divide="ignore"):
+        odds = np.log(probabilities[:, known[1]]) - np.log(probabilities[:, known[0]])
+    shifts = np.array([point.shifts[1] - point.shifts[0] for point in points])
+    decisions: Ints = known[1 * (odds + shifts[folds] > 0)]
+    return decisions
 
 
 @dataclass(frozen=True)
@@ -114,11 +127,15 @@ class DecisionRule:
     ) -> Ints | None:
         """Each row's place among the classes of `data`, or None if that is its most probable class.
 
-        `corrections` multiply the prior of each fold. `model` is that of any of the folds.
+        `corrections` multiply the prior of each fold. `model` is that of any of the folds. It is
+        also None where each fold has chosen a threshold, which no prior moves: see `at_thresholds`.
         """
+        point = model.operating_point if self.costs is None else None
+        if point and point.is_chosen:
+            return None
         if corrections is not None and data.folds is not None:
             probabilities = reweighted(probabilities, corrections, data.folds)
-        if self.costs is not None:
+        if self.costs is not None or point:
             known = class_positions(model.classes.tolist(), data.classes)
             with np.errstate(divide="ignore"):
                 scores = np.log(probabilities.take(known, axis=1))

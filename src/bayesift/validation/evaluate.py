@@ -11,10 +11,13 @@ from typing import Any, Unpack
 from bayesift.errors import InputError
 from bayesift.fitting.recipe import Recipe
 from bayesift.model.costs import Costs
+from bayesift.model.decision import check_one_rule
+from bayesift.model.operating_point import AIMS, aim_of, changed_aim
 from bayesift.model.priors import Priors
 from bayesift.recipes.catalogue import recipe_class
 from bayesift.sources.dataset import Dataset, Trained
 from bayesift.sources.opening import TableOptions, is_dask, is_elsewhere, is_path, open_dataset
+from bayesift.sources.periods import MOST_PERIODS, PERIODS
 from bayesift.sources.splits import check_scheme
 from bayesift.table.folds import seed_of
 from bayesift.validation.decisions import DecisionRule
@@ -23,20 +26,27 @@ from bayesift.validation.evaluation import Evaluation
 from bayesift.validation.foreign import is_foreign, labels_only
 from bayesift.validation.permutation import PermutationTest, against_chance, check_permutations
 
+FOLDS = 10
+
 
 def evaluate(
     model: Any,
     X: Any,
     y: Any,
     *,
-    cv: Any = 10,
+    cv: Any = None,
     repeats: int = 1,
     groups: Any = None,
     sample_weight: Any = None,
     test: Any = None,
+    time: Any = None,
+    by: Any = None,
     positive: Any = None,
     priors: Priors = None,
     costs: Costs = None,
+    threshold: float | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
     error_rate: float | None = None,
     unknown_rate: float | None = None,
     permutations: int = 0,
@@ -54,17 +64,26 @@ def evaluate(
     X, y, groups, sample_weight
         As for `fit`. Rows of one group are never on both sides of a split.
     cv : int, "loo", splitter or list of (training, test) rows
-        A count gives stratified folds.
+        A count gives stratified folds. None is 10, or 5 periods under `time`.
     repeats : int
         How many times the folds are drawn.
     test : (table, labels), optional
         Takes the place of `cv`. Where `y` names a column, the table alone will do.
+    time : column name or values, optional
+        Dates or numbers. The later half of the rows is cut into `cv` periods, and each is tested by
+        a model of the rows before it.
+    by : column name or values, optional
+        Also give the scores for each value, as `by_group`. Neither this nor `time` changes which
+        columns the model uses, and either may name one that is dropped.
     positive : class, optional
         The class that sensitivity is stated for. Of two, it is by default the condition: yes, true
         or 1, the rival of a class such as healthy, or else the rarer.
     priors, costs, error_rate, unknown_rate
         As for `decide`. Every score then describes those decisions, with the classes weighted to
         the priors. A rate needs a calibrated model, and so each fold's is calibrated.
+    threshold, sensitivity, specificity : number between 0 and 1, optional
+        One of them, in place of `costs`, as the classifier's setting of that name. Each fold
+        chooses its threshold from its training rows, and the result's `model` keeps its own.
     permutations : int
         Test the accuracy, or the mean cost, against this many shuffles of the labels.
     random_state : int, Generator or None
@@ -84,9 +103,13 @@ def evaluate(
     True
     """
     scheme = {"cv": cv, "repeats": repeats, "test": test, "random_state": random_state}
+    scheme |= {"time": time, "by": by}
     rule = {
         "priors": priors,
         "costs": costs,
+        "threshold": threshold,
+        "sensitivity": sensitivity,
+        "specificity": specificity,
         "error_rate": error_rate,
         "unknown_rate": unknown_rate,
     }
@@ -111,13 +134,16 @@ def evaluate_models(
         return {name: options.pop(name) for name in names if name in options}
 
     rule = DecisionRule.of(**popped("priors", "costs", "error_rate", "unknown_rate"))
-    scheme = Scheme(**popped("cv", "repeats", "random_state", "positive"), rule=rule)
-    check_scheme(scheme.cv, scheme.repeats)
+    given, point = popped("cv", "repeats", "random_state", "positive", "by", "time"), popped(*AIMS)
+    scheme = _checked(Scheme(given.pop("cv", None), **given, rule=rule), test)
+    check_one_rule(rule.costs, point)
     if permutations:
         check_permutations(permutations)
     if isinstance(scheme.cv, Iterator):
         scheme = replace(scheme, cv=list(scheme.cv))
-    models = [_as_model(model, rule) for model in models]
+    models = [_as_model(model, rule, point | {"positive": scheme.positive}) for model in models]
+    if scheme.positive is None and not is_foreign(models[0]):
+        scheme = replace(scheme, positive=models[0].positive)
     foreign, seed = all(map(is_foreign, models)), scheme.random_state
     n_jobs = None if foreign else getattr(models[0], "n_jobs", None)
     if not isinstance(seed, Integral) and is_elsewhere(X):
@@ -134,18 +160,42 @@ def evaluate_models(
     return results
 
 
-def _as_model(model: Any, rule: DecisionRule) -> Any:
+def _checked(scheme: Scheme, test: Any) -> Scheme:
+    """With the default count of folds or periods."""
+    if scheme.time is None:
+        scheme = replace(scheme, cv=FOLDS) if scheme.cv is None else scheme
+        check_scheme(scheme.cv, scheme.repeats)
+        return scheme
+    if test is not None or scheme.repeats != 1:
+        other = "repeats" if test is None else "test"
+        raise InputError(f"time says which rows are tested, so {other} does not apply. Give one.")
+    count = PERIODS if scheme.cv is None else scheme.cv
+    if not (isinstance(count, Integral) and 1 <= int(count) <= MOST_PERIODS):
+        raise InputError(
+            f"cv is {count!r}. With time, it must be a count of periods from 1 to {MOST_PERIODS}."
+        )
+    return replace(scheme, cv=int(count))
+
+
+def _as_model(model: Any, rule: DecisionRule, point: dict[str, Any]) -> Any:
+    """With the settings that the rule and the operating point ask for."""
     model = recipe_class(model)() if isinstance(model, str) else model
     if isinstance(model, type) or not (isinstance(model, Recipe) or hasattr(model, "fit")):
         raise InputError(f"{model!r} is not a classifier. Pass one, such as NaiveBayes().")
-    if rule and is_foreign(model):
-        raise InputError(
-            f"Priors, costs and rates need a classifier of bayesift, and {type(model).__name__} "
-            "is none. Leave them out."
-        )
+    if is_foreign(model):
+        if rule or aim_of(point):
+            raise InputError(
+                "Priors, costs, thresholds and rates need a classifier of bayesift, and "
+                f"{type(model).__name__} is none. Leave them out."
+            )
+        return model
+    changes = changed_aim(point) if aim_of(point) or aim_of(model.settings()) else {}
+    if rule.costs is not None:
+        changes = dict.fromkeys(AIMS)
     if rule.has_rates and not model.calibrated:
-        model = copy(model)
-        model.calibrated = True
+        changes["calibrated"] = True
+    if changes:
+        vars(model := copy(model)).update(changes)
     return model
 
 

@@ -9,24 +9,32 @@ from typing import Any
 
 import numpy as np
 
-from bayesift.arrays import Array
-from bayesift.errors import InputError, listing
+from bayesift.arrays import Array, Floats, ints
+from bayesift.errors import InputError, listing, tell_of
 from bayesift.fitting.pipeline import FoldModels, cross_train, train
 from bayesift.model.levels import reading
 from bayesift.model.model import Model
+from bayesift.model.operating_point import aim_of
 from bayesift.progress import task
 from bayesift.sources.dataset import Dataset, Trained
+from bayesift.sources.passes import Part
+from bayesift.sources.periods import Periods, Times, split_by_time
+from bayesift.sources.row_values import RowValues
 from bayesift.sources.splits import MOST_FOLDS, Round
 from bayesift.sources.thinned import for_scoring
 from bayesift.table.labelled import Labelled
 from bayesift.table.labels import class_positions, sorted_classes
 from bayesift.table.levels import with_rare_level
 from bayesift.table.positive import positive_class
+from bayesift.table.values import Distinct
+from bayesift.validation.date_check import forward_difference
 from bayesift.validation.decisions import DecisionRule
 from bayesift.validation.evaluation import Evaluation, Origin
 from bayesift.validation.foreign import Fitted, is_foreign, name_of, refitted, table_for
 from bayesift.validation.held_out import HeldOutScores, Scorer
+from bayesift.validation.out_of_fold import AnswersInBlocks, as_series
 from bayesift.validation.overlap import without_overlap
+from bayesift.validation.subgroups import Grouping, SubgroupTotals
 from bayesift.validation.units import UnitMoments, effective_size, share_in_one_class_groups
 
 ROWS_PER_COLUMN = 10  # from which a function of summaries cannot tell single rows
@@ -41,6 +49,15 @@ class Scheme:
     random_state: Any = 0
     positive: Any = None
     rule: DecisionRule = field(default_factory=DecisionRule)
+    by: Any = None
+    time: Any = None
+
+    def groupings(self, dataset: Dataset) -> list[Grouping]:
+        """For `by`. A table in blocks has its spellings once a pass has been made."""
+        if self.by is None:
+            return []
+        values = RowValues.of(self.by, "by", dataset)
+        return [Grouping("by_group", values.name, values.levels)]
 
 
 def held_out_scores(
@@ -48,6 +65,7 @@ def held_out_scores(
     dataset: Dataset,
     rounds: Sequence[Round],
     rule: DecisionRule,
+    groupings: Callable[[], Sequence[Grouping]] = list,
 ) -> tuple[list[HeldOutScores], Dataset]:
     """Each model's scores on the rounds that the dataset has been split into, and the dataset
     whose sample has their answers."""
@@ -65,7 +83,11 @@ def held_out_scores(
         tested = for_scoring(dataset)
     if dataset.in_memory and not tested.in_memory:
         fitted = _by_repeat(fitted)
-    found = Scorer(rounds, rule).run(fitted, tested)
+    positive = None
+    if any(aim_of(models[at].settings()) for at in ours):
+        shares = dataset.in_proportion(dataset.sample.data).class_shares
+        positive = positive_class(dataset.classes.tolist(), None, shares)
+    found = Scorer(rounds, rule, None, groupings(), positive).run(fitted, tested)
     return [found[at] for at in range(len(models))], tested
 
 
@@ -83,18 +105,69 @@ def _by_repeat(batches: Iterable[list[FoldModels]]) -> Iterator[list[FoldModels]
 def _may_recognise_rows(model: Any, dataset: Dataset) -> bool:
     """Whether near copies could flatter it. A few summaries of many rows hardly gain from them, and
     would take less time than the search."""
-    if is_foreign(model) or model.calibrated or not model.from_summaries or not dataset.in_memory:
+    if (
+        is_foreign(model)
+        or model.needs_calibration
+        or not (model.from_summaries and dataset.in_memory)
+    ):
         return True
     return dataset.rows < ROWS_PER_COLUMN * len(dataset.schema.names)
 
 
 def cross_validate(models: Sequence[Any], dataset: Dataset, scheme: Scheme) -> list[Evaluation]:
     dataset.find_copies(near=any(_may_recognise_rows(model, dataset) for model in models))
+    scheme.groupings(dataset)  # a wrong name is refused before any fit
+    if scheme.time is not None:
+        time = RowValues.of(scheme.time, "time", dataset)
+        return _forward(models, scheme, dataset, time.times, time.name, scheme.cv)
     rounds, words = dataset.split(scheme.cv, scheme.repeats, scheme.random_state)
+    results = _in_rounds(models, dataset, scheme, rounds, words)
+    if rounds[0].given or not dataset.schema.dates:
+        return results
+    return [_with_dates(*each, dataset, scheme) for each in zip(models, results, strict=True)]
+
+
+def _forward(
+    models: Sequence[Any], scheme: Scheme, dataset: Dataset, times: Times, name: str, count: int
+) -> list[Evaluation]:
+    splits, words, periods = split_by_time(dataset, times, name, count)
+    by_period = Grouping("by_period", "period", partial(_periods_of, periods))
+    results = _in_rounds(models, dataset, scheme, [splits], words, by_period)
+    return [replace(result, forward=splits) for result in results]
+
+
+def _periods_of(periods: Periods, part: Part) -> Distinct:
+    """A row that is not tested has the fold -1, and so the last period, where it is not counted."""
+    return ints(periods.of_folds()[part.folds[0]]), periods.names()
+
+
+def _with_dates(model: Any, result: Evaluation, dataset: Dataset, scheme: Scheme) -> Evaluation:
+    """With a finding, if a model of bayesift does clearly otherwise on later rows."""
+
+    def forward(rows: Dataset, times: Times, name: str, count: int) -> Evaluation:
+        return _forward([model], replace(scheme, by=None), rows, times, name, count)[0]
+
+    if is_foreign(model) or not (difference := forward_difference(result, dataset, forward)):
+        return result
+    tell_of(map(str, difference.sections()))
+    return replace(result, findings=(difference, *result.findings))
+
+
+def _in_rounds(
+    models: Sequence[Any],
+    dataset: Dataset,
+    scheme: Scheme,
+    rounds: Sequence[Round],
+    words: str,
+    *groupings: Grouping,
+) -> list[Evaluation]:
+    """Of a dataset that has been split into these rounds."""
     if dataset.in_memory:
         positive_class(dataset.classes.tolist(), scheme.positive)
     with task("Validating", len(models) * sum(each.count for each in rounds)):
-        found, tested = held_out_scores(models, dataset, rounds, scheme.rule)
+        found, tested = held_out_scores(
+            models, dataset, rounds, scheme.rule, lambda: [*groupings, *scheme.groupings(dataset)]
+        )
     first = rounds[0]
     share = 1 / (first.count - 1) if not first.training else None
     share = share or np.count_nonzero(first.folds >= 0) / sum(map(len, first.training))
@@ -117,6 +190,7 @@ def on_test(
     like: Trained = replace(trained[min(trained)], schema=schema) if trained else dataset
     test = without_overlap(dataset, open_test(like))
     test.find_copies()
+    groupings = scheme.groupings(test)
     test = for_scoring(test) if len(trained) == len(models) else test
     classes = _all_classes(like.classes, test.classes, test)
     scheme = replace(scheme, positive=_positive(classes, like, scheme))
@@ -128,7 +202,7 @@ def on_test(
         batch.append(
             FoldModels(at, 0, 0, [reading(trained[at], schema) if at in trained else fitted])
         )
-    scorer = Scorer((), scheme.rule, classes)
+    scorer = Scorer((), scheme.rule, classes, groupings)
     found, words = (
         scorer.run([batch], test),
         f"a test table, after fitting to {dataset.rows:,} rows",
@@ -170,7 +244,9 @@ def _evaluation(
     by_row, units = _moments(found, data)
     size = effective_size(by_row, units, share_in_one_class_groups(data))
     rows, weight = tested.rows, max(first.rows.weight, first.rows.units)
-    if folds.min() < 0:  # listed splits may test other rows in later rounds
+    if folds.min() < 0 and tested.is_sampled:
+        rows = int(first.rows.units)
+    elif folds.min() < 0:  # listed splits may test other rows in later rounds
         some = np.flatnonzero(reduce(np.logical_or, (each >= 0 for each in sample.folds)))
         weights = np.ones(len(some)) if data.weights is None else data.weights[some]
         rows, weight = len(some), max(float(weights.sum()), int(np.count_nonzero(weights)))
@@ -188,8 +264,9 @@ def _evaluation(
     columns = tuple(dataset.details.get("source", {}).get("columns", ()))
     origin = replace(origin, columns=columns, files=(*filter(None, (dataset.name, tested.name)),))
     findings: tuple[Any, ...] = ()
+    trained = data.classes if tested.cleaner.classes is None else tested.cleaner.classes
+    points = found.answers.points
     if scheme.rule:
-        trained = data.classes if tested.cleaner.classes is None else tested.cleaner.classes
         known = class_positions(trained.tolist(), data.classes)
         findings = (scheme.rule.outcomes(found.tally, found.stakes, first.rates, known),)
     foreign = is_foreign(model)
@@ -207,13 +284,38 @@ def _evaluation(
         units,
         test_share=0.0,
         random_state=scheme.random_state,
-        positive=scheme.positive,
+        positive=trained.tolist()[points[0].positive] if points else scheme.positive,
         probabilistic=not foreign or hasattr(model, "predict_proba"),
         origin=origin,
         findings=findings,
         stakes=found.stakes,
         fold_priors=found.answers.priors,
+        points=points,
+        expansion=_expansion(tested, data) if tested.is_sampled else None,
+        subgroup_totals=_subgroup_totals(found),
+        answers_in_blocks=AnswersInBlocks(found.answer, tested) if found.answer else None,
     )
+
+
+def _expansion(tested: Dataset, sample: Labelled) -> Floats:
+    counts = np.zeros(len(sample.classes))
+    counts[class_positions([*tested.class_counts], sample.classes)] = [
+        *tested.class_counts.values()
+    ]
+    expansion: Floats = counts.clip(1) / np.bincount(sample.labels, minlength=len(counts)).clip(1)
+    return expansion
+
+
+def _subgroup_totals(found: HeldOutScores) -> dict[str, tuple[SubgroupTotals, int]]:
+    """Summed over the repeats, with the first one's sample."""
+    by_grouping = zip(*(scores.subgroups for scores in found.scores), strict=True)
+    return {
+        grouping.key: (
+            replace(reduce(SubgroupTotals.merge, each), sampled=each[0].sampled),
+            len(each),
+        )
+        for grouping, each in zip(found.groupings, by_grouping, strict=True)
+    }
 
 
 def _moments(found: HeldOutScores, sample: Labelled) -> tuple[UnitMoments, UnitMoments]:
@@ -236,10 +338,7 @@ def _as_frame(columns: dict[str, Any]) -> Any:
         return None
     import polars as pl
 
-    def series(column: Any) -> Any:
-        return column if isinstance(column, pl.Series) else pl.Series(list(column), strict=False)
-
-    return pl.DataFrame({name: series(column) for name, column in columns.items()})
+    return pl.DataFrame([as_series(name, column) for name, column in columns.items()])
 
 
 def _all_classes(trained: Array, tested: Array, test: Dataset) -> Array:

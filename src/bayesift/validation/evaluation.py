@@ -1,23 +1,44 @@
 """The result of validating one model."""
 
 import math
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesift import text
 from bayesift.arrays import Array, Floats, Ints
 from bayesift.model.model import Model
+from bayesift.model.operating_point import OperatingPoint
+from bayesift.sources.splits import Round
 from bayesift.table.labelled import Labelled
+from bayesift.table.labels import class_positions
 from bayesift.text import Section, Table
-from bayesift.validation.confusion import ConfusionStatistics, held_out_statistics
-from bayesift.validation.curves import area_under_roc, area_within_folds
+from bayesift.validation.calibration_line import CalibrationLine
+from bayesift.validation.confusion import ConfusionStatistics, held_out_statistics, in_words
 from bayesift.validation.fold_priors import under_one_prior
+from bayesift.validation.intervals import UNDEFINED, Interval
+from bayesift.validation.out_of_fold import AnswersInBlocks, answer_frame
+from bayesift.validation.subgroups import Subgroups, SubgroupTotals
 from bayesift.validation.tally import BRIER, COST, HITS, LOG_LOSS, Stakes, Tally
-from bayesift.validation.units import UnitMoments
+from bayesift.validation.tested_rows import TestedRows
+from bayesift.validation.thresholds import (
+    RATES,
+    Columns,
+    ThresholdScan,
+    as_frame,
+    rate_intervals,
+    rule_in_words,
+    with_interval,
+)
+from bayesift.validation.units import UnitMoments, overlap_effect
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -40,8 +61,8 @@ class Evaluation:
     """A model's performance on held-out rows, as `evaluate` returns it.
 
     Scores are weighted means over all predictions of all repeats. A prediction is the decision
-    that the given priors and costs make, and the classes are weighted to those priors. The log
-    loss, the Brier score and the AUC are NaN for a classifier that gives no probabilities.
+    that the given priors, costs or threshold make, and the classes are weighted to those priors.
+    The log loss, the Brier score and the AUC are NaN for a classifier without probabilities.
 
     Attributes
     ----------
@@ -60,6 +81,26 @@ class Evaluation:
     auc : float
         The area under the ROC curve in the first repeat: the mean of one class against all, with
         one prior for all folds.
+    auc_interval : (float, float)
+        Its 95% interval: a score interval from DeLong's variance between independent units.
+    intervals : dict from name to (float, float)
+        The 95% intervals of the positive class's `sensitivity`, `specificity`,
+        `positive_predictive_value` and `negative_predictive_value`. Empty without such a class.
+    calibration_slope, calibration_intercept : float
+        Of two classes. Honest probabilities have 1 and 0. A slope under 1 means that they are too
+        sure, and an intercept over 0 that the positive class is commoner than they say.
+    calibration_intervals : dict from name to (float, float)
+        The 95% intervals of the `slope` and the `intercept`.
+    thresholds : polars.DataFrame or None
+        At the top shares of the rows and at round probabilities: `threshold`, `flagged`,
+        `sensitivity`, `specificity`, `precision`, `negative_predictive_value`, `lift`,
+        `net_benefit` and `net_benefit_of_all`, for the positive `class`, or else for each.
+    decision_curve : polars.DataFrame or None
+        The two net benefits at each hundredth.
+    by_group, by_period : polars.DataFrame or None
+        The scores for each value of `by`, and for each period of `time`.
+    subgroups : dict
+        What those two are made from.
     permutation_p_value : float
         NaN unless `permutations` were asked for.
     classes : ndarray of shape (classes,)
@@ -110,6 +151,15 @@ class Evaluation:
     stakes: Stakes = field(default_factory=Stakes)
     fold_priors: Floats | None = None
     """Folds x classes, for the first repeat of a classifier of bayesift."""
+    points: tuple[OperatingPoint, ...] = ()
+    """The operating point of each fold of the first repeat, if the model has one."""
+    expansion: Floats | None = None
+    """For each class, the table's rows for each one of `data`, if that is a sample."""
+    subgroup_totals: Mapping[str, tuple[SubgroupTotals, int]] = field(default_factory=dict)
+    """By the key of each grouping, its totals and the repeats that they are summed over."""
+    answers_in_blocks: AnswersInBlocks | None = None
+    forward: Round | None = None
+    """The splits of the sample, if they are by time."""
 
     @property
     def classes(self) -> Array:
@@ -142,27 +192,119 @@ class Evaluation:
     def ranking(self) -> Floats:
         return under_one_prior(self.probabilities, self.folds, self.fold_priors)
 
+    def _tested(self, values: Any) -> Any:
+        """Those of the rows that the first repeat tested."""
+        return values if values is None or self.folds.min() >= 0 else values[self.folds >= 0]
+
     @cached_property
-    def auc(self) -> float:
+    def _rows(self) -> TestedRows:
         """Another library's classifier has no prior that could be taken out. Where its folds differ
         in their class counts, only rows of one fold are compared."""
+        data, within = self.data, self.folds if self.fold_priors is None else None
+        by_row = self.ranking, data.labels, self.decisions, data.weights, data.groups, within
+        ranking, labels, decisions, weights, groups, folds = map(self._tested, by_row)
+        basis = self.stakes.class_weights, self.expansion, len(self.tally.sums) > 1
+        return TestedRows(ranking, labels, decisions, weights, groups, folds, *basis)
+
+    @property
+    def auc(self) -> float:
+        return self._rows.auc if self.probabilistic else math.nan
+
+    @property
+    def auc_interval(self) -> Interval:
+        return self._rows.auc_interval if self.probabilistic else UNDEFINED
+
+    @cached_property
+    def _positive(self) -> int | None:
+        label = self.statistics.positive
+        return None if label is None else int(class_positions([label], self.classes)[0])
+
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        if self._positive is None:
+            return {}
+        rates = self.statistics.by_class[self.statistics.positive]
+        return rate_intervals(self._rows, self._positive, rates)
+
+    @cached_property
+    def _line(self) -> CalibrationLine:
+        if len(self.classes) != 2 or self._positive is None or not self.probabilistic:
+            return CalibrationLine()
+        rows, stated = self._rows, self._tested(self.probabilities)
+        return CalibrationLine.of(
+            stated, rows.labels, self._positive, rows.weights_at_priors, rows.groups
+        )
+
+    @property
+    def calibration_slope(self) -> float:
+        return self._line.slope
+
+    @property
+    def calibration_intercept(self) -> float:
+        return self._line.intercept
+
+    @property
+    def calibration_intervals(self) -> dict[str, Interval]:
+        return {"slope": self._line.slope_interval, "intercept": self._line.intercept_interval}
+
+    def _scanned(self, columns: Callable[[ThresholdScan], Columns]) -> "pl.DataFrame | None":
         if not self.probabilistic:
-            return math.nan
-        tested = self.folds >= 0
-        labels, folds = self.data.labels[tested], self.folds[tested]
-        weights = self.stakes.row_weights(self.data)
-        weights = None if weights is None else weights[tested]
+            return None
+        labels = self.classes.tolist()
+        shown = range(len(labels)) if self._positive is None else [self._positive]
+        return as_frame({labels[k]: columns(ThresholdScan(self._rows, k)) for k in shown})
 
-        def area(k: int) -> float:
-            scores, positive = self.ranking[tested, k], labels == k
-            if self.fold_priors is None and np.ptp(np.bincount(folds, positive)):
-                within = area_within_folds(scores, positive, weights, folds)
-                if not math.isnan(within):
-                    return within
-            return area_under_roc(scores, positive, weights)
+    @cached_property
+    def thresholds(self) -> "pl.DataFrame | None":
+        return self._scanned(ThresholdScan.listed)
 
-        classes = [1] if len(self.classes) == 2 else np.flatnonzero(np.bincount(labels, weights))
-        return float(np.mean([area(int(k)) for k in classes]))
+    @cached_property
+    def decision_curve(self) -> "pl.DataFrame | None":
+        return self._scanned(ThresholdScan.decision_curve)
+
+    @cached_property
+    def subgroups(self) -> dict[str, Subgroups]:
+        statistics, by_key = self.statistics, {}
+        overlap = overlap_effect(statistics.table) if len(self.tally.sums) > 1 else 1.0
+        plain = self.data.groups is None and self.stakes.class_weights is None
+        facts = self._positive, overlap, plain and self.effective_rows == self.rows
+        for key, (totals, repeats) in self.subgroup_totals.items():
+            ordered = Subgroups.ordered(totals)
+            rows = repeats, self._rows, self._tested(totals.codes(list(ordered)))
+            by_cost = self.stakes.costs is not None
+            by_key[key] = Subgroups(
+                key, totals.name, [*ordered.values()], *rows, *facts, self.probabilistic, by_cost
+            )
+        return by_key
+
+    @property
+    def by_group(self) -> "pl.DataFrame | None":
+        return self.subgroups["by_group"].frame() if "by_group" in self.subgroups else None
+
+    @property
+    def by_period(self) -> "pl.DataFrame | None":
+        return self.subgroups["by_period"].frame() if "by_period" in self.subgroups else None
+
+    def write_predictions(self, path: str | os.PathLike[str]) -> None:
+        """Write the first repeat's answer for each tested row, also of a table read in blocks.
+
+        The columns are `row` (from 1), the table's identifiers, `fold`, `truth`, `prediction` and
+        `p_<class>`.
+
+        Parameters
+        ----------
+        path : str or path
+            Its ending gives the format: .csv, .tsv, .xlsx, .parquet, .arrow or .jsonl.
+        """
+        from bayesift.files.writing import write_table
+
+        if self.answers_in_blocks:
+            write_table(self.answers_in_blocks(Path(path).parent), path)
+            return
+        numbers, names = self.origin.rows, self.origin.identifiers
+        places = np.arange(len(self.data)) if numbers is None else numbers - 1
+        answered = self.data.in_folds(self.folds), self.probabilities, self.decisions
+        write_table(answer_frame(answered, places, {} if names is None else names.to_dict()), path)
 
     @property
     def predictions(self) -> Array:
@@ -210,23 +352,57 @@ class Evaluation:
             f"on {self.rows:,} rows, by {self.scheme}."
         )
 
+    def operating_point(self) -> str:
+        """The threshold and how it did, in words. Nothing if the model has none."""
+        if not self.points:
+            return ""
+        found, cleared = (
+            with_interval(getattr(self.statistics, name), self.intervals[name])
+            for name in RATES[:2]
+        )
+        rule = rule_in_words(self.points, self.statistics.positive)
+        return f"{rule} On held-out rows the sensitivity is {found} and the specificity {cleared}."
+
     def scores(self) -> Table:
         own = ("Log loss", self.log_loss), ("Brier score", self.brier), ("AUC", self.auc)
         rows = self.statistics.overall() + [(name, text.decimal(value)) for name, value in own]
+        rows += [("95% interval of the AUC", in_words(self.auc_interval))] * self.probabilistic
+        for name, interval in self.calibration_intervals.items():
+            if not math.isnan(value := getattr(self._line, name)):
+                rows.append((f"Calibration {name}", f"{value:.2f} ({in_words(interval, 2)})"))
         return Table(
             "Overall" + ", with the classes weighted" * self.statistics.at_priors, ["", ""], rows
         )
 
+    def top_rows(self) -> list[Table]:
+        """The lift and precision among the rows rated highest for the positive class, if any."""
+        if self._positive is None or math.isnan(self.auc):
+            return []
+        scan = ThresholdScan(self._rows, self._positive)
+        table = scan.table(self.statistics.positive, self.statistics.basis)
+        return [table] * bool(table.rows)
+
     def sections(self) -> list[Section]:
         further = [section for finding in self.findings for section in finding.sections()]
-        return [self.headline(), *further, self.scores(), *self.statistics.tables()]
+        for each in self.subgroups.values():
+            further += [each.verdict(), each.table()]
+        tables = self.scores(), *self.statistics.tables(self.intervals), *self.top_rows()
+        return [*filter(None, [self.headline(), self.operating_point(), *further]), *tables]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `bayesift evaluate --json` prints them."""
         own = {"model": self.name, "scheme": self.scheme, "rows": self.rows}
         own |= self.statistics.to_dict()
         own |= {"log_loss": self.log_loss, "brier": self.brier, "auc": self.auc}
-        for finding in self.findings:
+        own |= {"auc_interval": self.auc_interval, "intervals": self.intervals}
+        own |= {f"calibration_{name}": value for name, value in self._line._asdict().items()}
+        if self.points:
+            own["fold_thresholds"] = [point.threshold for point in self.points]
+        if self._positive is not None and self.probabilistic:
+            columns = ThresholdScan(self._rows, self._positive).listed()
+            by_row = np.column_stack([*columns.values()]).tolist()
+            own["thresholds"] = [dict(zip(columns, row, strict=True)) for row in by_row]
+        for finding in (*self.findings, *self.subgroups.values()):
             own |= finding.to_dict()
         return own | {"notices": list(self.origin.notices)}
 

@@ -1,6 +1,6 @@
 """Scoring the models of folds, or of a test table, on the rows that they have not seen."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from itertools import chain
@@ -12,7 +12,9 @@ from bayesift.arrays import Array, Floats, Ints
 from bayesift.compute.threads import spans
 from bayesift.fitting.crossfit import score_folds
 from bayesift.fitting.pipeline import FoldModels
+from bayesift.model.decision import with_aim
 from bayesift.model.model import Model
+from bayesift.model.operating_point import OperatingPoint, aim_of
 from bayesift.progress import advance
 from bayesift.sources.dataset import Dataset
 from bayesift.sources.passes import Job, Part, together
@@ -20,8 +22,11 @@ from bayesift.sources.splits import Round
 from bayesift.table.labelled import Labelled
 from bayesift.table.labels import class_positions
 from bayesift.table.recoding import recoded
-from bayesift.validation.decisions import DecisionRule
+from bayesift.table.values import Distinct
+from bayesift.validation.decisions import DecisionRule, at_thresholds
 from bayesift.validation.fold_priors import count_ratios, prior_corrections
+from bayesift.validation.out_of_fold import Answered
+from bayesift.validation.subgroups import Grouping, SubgroupTotals
 from bayesift.validation.tally import HITS, Stakes, Tally
 from bayesift.validation.units import UnitMoments
 
@@ -32,20 +37,26 @@ class Scores(NamedTuple):
     """Mergeable totals of one repeat. `rows` takes each row as a unit.
 
     `groups` is 2 x groups: the weight of each one's tested rows, and of those decided rightly.
-    `rates` are the totals of `DecisionRule`. Both are for the first repeat alone.
+    `rates` are the totals of `DecisionRule`. Both are for the first repeat alone. `subgroups` has
+    an item for each of the scorer's groupings.
     """
 
     tally: Tally
     rows: UnitMoments
     groups: Floats | None = None
     rates: Floats | None = None
+    subgroups: tuple[SubgroupTotals, ...] = ()
 
     def merge(self, other: "Scores") -> "Scores":
         totals = (
             None if a is None or b is None else a + b
-            for a, b in zip(self[2:], other[2:], strict=True)
+            for a, b in zip(self[2:4], other[2:4], strict=True)
         )
-        return Scores(self.tally.merge(other.tally), self.rows.merge(other.rows), *totals)
+        subgroups = tuple(map(SubgroupTotals.merge, self.subgroups, other.subgroups))
+        groups, rates = totals
+        return Scores(
+            self.tally.merge(other.tally), self.rows.merge(other.rows), groups, rates, subgroups
+        )
 
 
 @dataclass
@@ -53,7 +64,8 @@ class Answers:
     """What the folds' models said in one repeat, with NaN and -1 for a row that none tested.
 
     `priors` and training `weights` are folds x classes, and None for a test table or another
-    library's classifier. `rates` are the totals of `DecisionRule`.
+    library's classifier. `rates` are the totals of `DecisionRule`, and `points` the folds'
+    operating points.
     """
 
     probabilities: Floats
@@ -61,6 +73,7 @@ class Answers:
     priors: Floats | None = None
     weights: Floats | None = None
     rates: Floats | None = None
+    points: tuple[OperatingPoint, ...] = ()
 
     @staticmethod
     def blank(rows: int, classes: int) -> "Answers":
@@ -69,35 +82,44 @@ class Answers:
 
 @dataclass
 class HeldOutScores:
-    """How one model did: `scores` by repeat, and the first repeat's `answers` for the sample."""
+    """How one model did: `scores` by repeat, and the first repeat's `answers` for the sample.
+
+    Of a table in blocks, `answer` gives those for any part.
+    """
 
     answers: Answers
     stakes: Stakes
     scores: list[Scores] = field(default_factory=list)
+    groupings: Sequence[Grouping] = ()
+    answer: Callable[[Part], Answered] | None = None
 
     @property
     def tally(self) -> Tally:
         return reduce(Tally.extend, (each.tally for each in self.scores))
 
 
-# For each repeat in turn: the model's position, its answers if it is the first, and its scores.
-Scored = Iterator[tuple[int, Answers | None, Scores]]
+# For each repeat in turn: its last run of models, its answers if it is the first, and its scores.
+Scored = Iterator[tuple[FoldModels, Answers | None, Scores]]
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
     """A test table has no `rounds`, and may have more `classes` than the models.
 
-    The last three fields are filled from the dataset when it is `run`. `ratios` has each repeat's
-    `count_ratios`.
+    Each of the `groupings` gets scores for its subgroups. `positive` is the whole table's class,
+    for folds that have a threshold. The fields after it are filled from the dataset when it is
+    `run`. `ratios` has each repeat's `count_ratios`, and `sampled` the sample's positions.
     """
 
     rounds: Sequence[Round] = ()
     rule: DecisionRule = field(default_factory=DecisionRule)
     classes: Array | None = None
+    groupings: Sequence[Grouping] = ()
+    positive: Any = None
     groups: int = 0
     stakes: Stakes = field(default_factory=Stakes)
     ratios: Sequence[Floats | None] = ()
+    sampled: Array | None = None
 
     def run(
         self, batches: Iterable[list[FoldModels]], dataset: Dataset
@@ -108,10 +130,13 @@ class Scorer:
         scorer = self._for_table(dataset, opening[0].models[0].classes)
         batches, results = chain([opening], batches), dict[int, HeldOutScores]()
         scored = scorer._in_memory if dataset.in_memory else scorer._in_blocks
-        for position, answers, scores in scored(batches, dataset):
+        for fitted, answers, scores in scored(batches, dataset):
             if answers:
-                results[position] = HeldOutScores(answers, scorer.stakes)
-            results[position].scores.append(scores)
+                answer = None if dataset.in_memory else partial(scorer._answer_part, fitted)
+                results[fitted.position] = HeldOutScores(
+                    answers, scorer.stakes, [], self.groupings, answer
+                )
+            results[fitted.position].scores.append(scores)
         return results
 
     def _for_table(self, dataset: Dataset, trained: Array) -> "Scorer":
@@ -120,6 +145,7 @@ class Scorer:
         totals = None if self.rule.shares is None else self._class_totals(dataset)
         return replace(
             self,
+            sampled=dataset.sample.positions if self.groupings and not dataset.in_memory else None,
             groups=dataset.group_count,
             stakes=self.rule.stakes(classes, trained, totals),
             ratios=[count_ratios(dataset, *each) for each in enumerate(self.rounds)],
@@ -149,7 +175,8 @@ class Scorer:
             advance(len(each.models))
             if each.first + len(each.models) == data.fold_count:
                 scores = self._scores(each, data, answers)
-                yield each.position, None if each.repeat else answers, scores
+                scores = self._by_subgroup(scores, data, answers, self._levels(dataset.sample))
+                yield each, None if each.repeat else answers, scores
 
     def _in_blocks(self, batches: Iterable[list[FoldModels]], dataset: Dataset) -> Scored:
         """Here each item of a batch has all the folds of its repeat."""
@@ -161,14 +188,42 @@ class Scorer:
                     data = self._in_folds(dataset.sample, 0)
                     answers, _ = self._score(each, data, dataset.sample.n_jobs)
                 advance(len(each.models))
-                yield each.position, answers, scores
+                yield each, answers, scores
 
     def _score_block(self, fitted: FoldModels, part: Part) -> Scores:
         data = self._in_folds(part, fitted.repeat)
         classes = len(data.classes)  # each run has a confusion table, and must pay for it
         runs = spans(len(data), 1 + len(data) * classes // max(MOST_PROBABILITIES, classes**2))
-        scored = (self._score(fitted, data[rows], part.n_jobs)[1] for rows in runs)
-        return reduce(Scores.merge, scored)
+        levels, sampled = self._levels(part), np.zeros(len(data), np.bool_)
+        if self.sampled is not None and not fitted.repeat:
+            sampled = np.isin(part.positions, self.sampled, assume_unique=True, kind="table")
+
+        def work(rows: slice) -> Scores:
+            answers, scores = self._score(fitted, run := data[rows], part.n_jobs)
+            some = [(codes[rows], values) for codes, values in levels]
+            return self._by_subgroup(scores, run, answers, some, sampled[rows])
+
+        return reduce(Scores.merge, map(work, runs))
+
+    def _levels(self, part: Part) -> list[Distinct]:
+        return [grouping.levels(part) for grouping in self.groupings]
+
+    def _by_subgroup(
+        self,
+        scores: Scores,
+        data: Labelled,
+        answers: Answers,
+        levels: list[Distinct],
+        sampled: Array | slice = slice(None),
+    ) -> Scores:
+        answered = answers.probabilities, answers.decisions, data, self.stakes, sampled
+        pairs = zip(self.groupings, levels, strict=True)
+        totals = (SubgroupTotals.of(grouping.name, own, *answered) for grouping, own in pairs)
+        return scores._replace(subgroups=tuple(totals))
+
+    def _answer_part(self, fitted: FoldModels, part: Part) -> Answered:
+        answers, _ = self._score(fitted, data := self._in_folds(part, 0), part.n_jobs)
+        return data, answers.probabilities, answers.decisions
 
     def _score(
         self, fitted: FoldModels, data: Labelled, n_jobs: int | None
@@ -189,11 +244,18 @@ class Scorer:
             rows = np.arange(len(data)) if rows is None else rows
             out.probabilities[rows], out.decisions[rows] = models[0].answers(rows, data.classes)
             return
-        models = [*map(self.rule.under_priors, models)]
+        models = [*map(self._as_used, models)]
         whole = out.probabilities if rows is None else None
         probabilities = _probabilities(models, data, folds, n_jobs, whole)
         if probabilities is not whole:
             out.probabilities[slice(None) if rows is None else rows] = probabilities
+        if self.rule.costs is None and (
+            points := [*filter(None, (m.operating_point for m in models))]
+        ):
+            out.points += tuple(points)
+            known = class_positions(models[0].classes.tolist(), data.classes)
+            decided = at_thresholds(points, probabilities, folds, known)
+            out.decisions[slice(None) if rows is None else rows] = decided
         if self.rule.has_rates and not fitted.repeat:
             totals = self.rule.totals(models, data, folds)
             out.rates = totals if out.rates is None else out.rates + totals
@@ -202,6 +264,12 @@ class Scorer:
                 out.priors, out.weights = np.zeros(data.shape), np.zeros(data.shape)
             out.priors[run] = [model.prior for model in models]
             out.weights[run] = [model.weight for model in models]
+
+    def _as_used(self, model: Model) -> Model:
+        """A fold's rarer class need not be the table's, so a threshold is told which is meant."""
+        if model.settings.get("positive") is None and aim_of(model.settings):
+            model = with_aim(model, positive=self.positive)
+        return self.rule.under_priors(model)
 
     def _scores(self, fitted: FoldModels, data: Labelled, answers: Answers) -> Scores:
         """Decide the tested rows, into `answers`, and add up how that turns out."""
@@ -215,7 +283,7 @@ class Scorer:
             ratios = self.ratios[fitted.repeat]
             corrections = prior_corrections(ratios, answers.priors, answers.weights)
         if isinstance(model := fitted.models[0], Model):
-            decided = self.rule.decide(model, probabilities, data, corrections)
+            decided = self.rule.decide(self._as_used(model), probabilities, data, corrections)
             decisions = decisions if decided is None else decided
         tally = Tally.of(probabilities, decisions, data, self.stakes)
         answers.decisions[rows] = decisions

@@ -111,7 +111,9 @@ def against_chance(
 
         def trial(labels: Ints, seed: Any) -> Trial:
             relabelled = dataset.with_rows(replace(data, labels=labels))
-            return relabelled, relabelled.split(scheme.cv, scheme.repeats, seed)[0]
+            return relabelled, relabelled.split(result.forward or scheme.cv, scheme.repeats, seed)[
+                0
+            ]
 
         unshuffled, found = trial(data.labels, scheme.random_state), []
         batch = _batch(model, *unshuffled)
@@ -183,7 +185,12 @@ def _batch(model: Any, dataset: Dataset, rounds: list[Round]) -> int:
     """How many shuffles to summarise in one pass, as copies of the table in their own folds."""
     data, count = dataset.sample.data, rounds[0].count
     alike = all(each.count == count and not each.training for each in rounds)
-    if is_foreign(model) or model.needs_calibration or not (model.from_summaries and alike):
+    if (
+        is_foreign(model)
+        or model.needs_calibration
+        or model.threshold
+        or not (model.from_summaries and alike)
+    ):
         return 1
     most = min(term.most_folds(data) for term in make_plan(model, data).terms)
     return max(min(most // (32 * count), PIECE // (len(data) * data.block.width)) // len(rounds), 1)
