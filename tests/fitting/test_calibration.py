@@ -131,7 +131,7 @@ def test_replicates_do_not_make_it_confident():
     X, y = noise(40, columns=60)
     groups = np.arange(40).repeat(5)
     X, y, new = X[groups] + 0.1 * noise(200, 2, 60)[0], y[groups], noise(1000, 1, 60)
-    assert loss(bs.NaiveBayes().fit(X, y).calibrate(X, y), *new) > 1.5
+    assert loss(bs.NaiveBayes().fit(X, y).calibrate(X, y, find_units=False), *new) > 1.5
     assert loss(bs.NaiveBayes().fit(X, y).calibrate(X, y, groups=groups), *new) < 0.8
 
 
