@@ -40,7 +40,9 @@ KINDS |= {
     "reference": "table.csv --model weighted --no-calibrate",
     "auto-rules": "rules.csv --model auto",
     "auto-text": "text.csv --model auto",
+    "naive-text": "text.csv --model naive",
     "auto-sparse": "sparse.csv --model auto",
+    "auto-narrow-sparse": "rules.csv --model auto",
 }
 
 
@@ -54,7 +56,7 @@ def tables():
         "counts.csv": table.with_columns((pl.col("a", "b", "c") - 8).abs().round()),
         "wide.csv": pl.DataFrame(wide.round(1)).with_columns(kind=labels),
         "text.csv": pl.concat([tickets(40), chinese_tickets(40)]).sample(80, shuffle=True, seed=0),
-        "sparse.csv": pl.DataFrame(np.eye(300)[np.arange(60) % 6]).with_columns(
+        "sparse.csv": pl.DataFrame(np.eye(401)[np.arange(60) % 6]).with_columns(
             kind=np.arange(60) % 2
         ),
         "rules.csv": pl.DataFrame(bits).with_columns(kind=bits.sum(axis=1) % 2),
@@ -114,10 +116,14 @@ def write_absent_files():
                 path = folder / f"{name}.bayes"
                 with suppress(SystemExit):
                     main(["fit", *line.split(), "--target", "kind", "-o", str(path)])
-                if name == "auto-sparse":  # which no file gives
-                    table = sources["sparse.csv"]
+                if name.endswith("sparse"):  # which no file gives
+                    table = sources[line.split()[0]]
                     bs.AutoBayes().fit(sparse.csr_array(table[:, :-1]), table["kind"]).save(path)
-                rows = sources[line.split()[0]].head(8 if name != "wide" else 2).drop("kind")
+                rows = (
+                    sources[line.split()[0]]
+                    .head(2 if name in ("wide", "auto-sparse") else 8)
+                    .drop("kind")
+                )
                 found = {"rows": rows.to_dict(as_series=False)} | answers(bs.load(path), rows)
                 path.with_suffix(".json").write_text(json.dumps(found) + "\n")
 

@@ -10,7 +10,7 @@ from bayesift.auto.component import Stacker
 from bayesift.auto.sample import TrainingSample
 from bayesift.compute.ngrams import BUCKETS
 from bayesift.fitting.rare_levels import MANY_GROUPS
-from bayesift.forms.ngrams import HashedNgrams, NgramWeights, SparseColumns, Vocabulary
+from bayesift.forms.ngrams import MOST_SLOPES, HashedNgrams, NgramWeights, SparseColumns, Vocabulary
 from bayesift.table.amounts import Amounts
 from bayesift.table.folds import units
 from bayesift.table.ngrams import LEAST_ROWS, RUN_CHARACTERS, Ngrams, lengths_of, text_pieces
@@ -18,7 +18,7 @@ from bayesift.table.ngrams import LEAST_ROWS, RUN_CHARACTERS, Ngrams, lengths_of
 # Bounds on the rows that are held as features: on their entries, on entries x classes, which is
 # the work of one pass, and on rows x classes.
 MOST_ENTRIES, MOST_WORK, MOST_RESIDUALS = 2**23, 2**30, 2**24
-MOST_FEATURES, MOST_SLOPES = 2**18, 2**22  # bound the features, and features x classes
+MOST_FEATURES = 2**18  # bounds the features where the classes are few
 HOLDOUT_SHARE = 0.2  # of the rows; where no more are validation rows, one split replaces the folds
 
 

@@ -1,5 +1,7 @@
 """The default model as a scikit-learn classifier."""
 
+from typing import Any
+
 from bayesift.estimators.base import Classifier
 from bayesift.recipes.auto import AutoBayesRecipe
 
@@ -12,6 +14,9 @@ class AutoBayes(AutoBayesRecipe, Classifier):
     out-of-fold evidence. It needs no settings, and is always calibrated. Pass `groups` to `fit`
     where rows are replicates. Sample weights say how much rows matter beside each other.
     Where a small table cannot tell the classes' shares from equal ones, the prior lies between.
+
+    Free text adds a logistic regression and a multinomial naive Bayes on its words, pairs of words
+    and runs of characters. Those two alone serve a sparse matrix of over 400 columns.
 
     Parameters
     ----------
@@ -31,3 +36,8 @@ class AutoBayes(AutoBayesRecipe, Classifier):
     >>> AutoBayes().fit(X, ["small"] * 6 + ["large"] * 6).predict([[1.5], [10.5]])
     array(['small', 'large'], dtype='<U5')
     """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.impute is None and self.scale is None
+        return tags

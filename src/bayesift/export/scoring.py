@@ -33,6 +33,7 @@ FORMULAS: dict[str, Callable[[Any, TensorBlock], Any]] = {
     "Averaged": tables.averaged,
     "ClassGaussians": joint.class_gaussians,
     "ComponentGaussians": joint.component_gaussians,
+    "Densify": lambda step, rows: rows,
     "Discriminants": joint.discriminants,
     "MissingFallback": missing_fallback,
     "Imputation": steps.imputation,

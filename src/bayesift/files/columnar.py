@@ -13,6 +13,7 @@ from bayesift.table.notation.cells import as_text
 from bayesift.table.notation.plan import Declared
 
 CHUNK_CELLS = 2**23
+_SHORT_STRING = 24  # bytes; every two more count as a cell, since a fit makes copies of text
 _SAMPLE_ROWS = 200
 
 Chunk = pl.DataFrame | pl.LazyFrame
@@ -54,6 +55,7 @@ class Columnar:
         with self._reading():
             return self._scan.collect().write_csv().encode()
 
+    @cached_property
     def first_texts(self) -> list[pl.Series]:
         """The first rows of the columns of text."""
         if pl.String not in self.dtypes:
@@ -69,6 +71,8 @@ class Columnar:
         # Slices are asked for one at a time, as Polars' own batches are read far ahead.
         # Row groups are often a power of two long, and one that is cut is decoded twice.
         cells = sum(1 if dtype.is_numeric() else 3 for dtype in self.dtypes)
+        lengths = (int(c.estimated_size()) // max(len(c), 1) for c in self.first_texts)
+        cells += sum(max(length - _SHORT_STRING, 0) // 2 for length in lengths)
         rows = 1 << max(CHUNK_CELLS // max(cells, 1), 1).bit_length() - 1
         with self._reading():
             first = self._scan.head(rows).collect()

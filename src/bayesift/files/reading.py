@@ -88,6 +88,7 @@ def read_table(
     categorical: Sequence[str | int] = (),
     drop: Sequence[str | int] = (),
     numeric: Sequence[str | int] = (),
+    text: Sequence[str | int] = (),
     exact_spelling: bool = False,
     transpose: bool = False,
     labels: Location | None = None,
@@ -108,6 +109,8 @@ def read_table(
         Texts that mark a missing value, besides the usual ones.
     categorical, numeric, drop : sequence of str or int
         Columns to read as text, to read as numbers, or to leave out, by name or position from 1.
+    text : sequence of str or int
+        Columns of free text, which are read as they are written. A fit takes the same option.
     exact_spelling : bool
         Give text a categorical type, in which a fit keeps spellings such as "a" and "A" apart.
     transpose : bool
@@ -123,8 +126,8 @@ def read_table(
         can be read in two ways raises `InputError`, which names the option that settles it.
     """
     columns = categorical, drop, numeric
-    further = exact_spelling, transpose, labels
-    options = ReadOptions(header, separator, decimal, encoding, sheet, missing, *columns, *further)
+    given = header, separator, decimal, encoding, sheet, missing, *columns
+    options = ReadOptions(*given, exact_spelling, transpose, labels, text)
     reading = read(path, options)
     tell_of(reading.notices)
     return _kept_as_text(reading.table, reading.declared_text)

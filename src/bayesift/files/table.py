@@ -124,7 +124,7 @@ class TableReader:
         first, skipped = self._members.first, {*asked, *self._dropped, self.target}
         assert isinstance(first, Columnar)
         names = dict(zip(first.header, self._members.names, strict=False))
-        texts = (column for column in first.first_texts() if names[column.name] not in skipped)
+        texts = (column for column in first.first_texts if names[column.name] not in skipped)
         return [names[c.name] for c in texts if may_hold_values(c.unique(maintain_order=True))]
 
     @property

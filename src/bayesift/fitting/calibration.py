@@ -47,8 +47,8 @@ def calibration_of(
         nonconformity = nonconformity_of(evidence, shares)[np.arange(len(rows)), rows.labels]
         nonconformity += (optimism := 0.0 if mapped else OPTIMISM / independent_units(rows))
         novelty, distances = None, ConformalQuantiles(np.empty(0), np.empty(0))
-        if not known.block.is_sparse:
-            novelty, distances = fit_novelty(derived(_novelty_sample(known), steps))
+        if not (typical := derived(_novelty_sample(known), steps)).block.is_sparse:
+            novelty, distances = fit_novelty(typical)
     missing = np.sort(
         count_missing(rows.block[:: 1 + len(rows) * rows.block.width // NOVELTY_VALUES])
     )

@@ -13,6 +13,7 @@ from bayesift.fitting.rare_levels import count_levels, fold_rare_levels, has_rar
 from bayesift.fitting.recipe import Plan, Recipe
 from bayesift.fitting.steps import derived
 from bayesift.fitting.summarizing import estimate, summarize
+from bayesift.forms.densify import MOST_COLUMNS, Densify
 from bayesift.forms.step import Step
 from bayesift.model.logarithms import logs_of
 from bayesift.model.model import Model
@@ -129,6 +130,12 @@ def make_plan(
     with unwatched():
         steps: tuple[Step, ...]
         steps, details = fold_rare_levels(data, recipe.level_rule, level_counts)
+        if (
+            recipe.name == "auto"
+            and data.block.is_sparse
+            and len(data.schema.names) <= MOST_COLUMNS
+        ):
+            steps += (Densify(),)
         if recipe.step_methods():
             steps += recipe.fit_steps(derived(_counting_rows(weighted or data), steps))
         plan = recipe.plan(derived(_counting_rows(data) if recipe.needs_rows else data[:2], steps))

@@ -17,6 +17,7 @@ from bayesift.table.block import Block
 from bayesift.table.ngrams import Ngrams, text_pieces
 from bayesift.table.schema import Schema
 
+MOST_SLOPES = 2**22  # bounds the features x classes that are fitted
 USUAL_NGRAMS = 300  # in a short document, for judging the effort of scoring one
 
 

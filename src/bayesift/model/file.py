@@ -15,6 +15,7 @@ from bayesift.limits import MAX_UNPACKED_BYTES
 from bayesift.model.disclosure import disclosures
 from bayesift.model.format import FORMAT, UnknownName, check_names, decode, encode, migrated
 from bayesift.model.model import Model
+from bayesift.stats.ngram_counts import NgramCounts
 from bayesift.stats.wide import KeptRows
 
 MEMBERS = HEADER, TREE, ARRAYS = "bayesift.json", "model.json", "arrays.bin"
@@ -23,8 +24,9 @@ MEMBERS = HEADER, TREE, ARRAYS = "bayesift.json", "model.json", "arrays.bin"
 def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     if model.summary and any(isinstance(part, KeptRows) for part in model.summary.parts):
         model = replace(model, summary=None)  # it would be the training rows themselves
-    if model.summary:  # in memory it has the names of levels that the model withholds
-        model = replace(model, summary=replace(model.summary, schema=model.schema))
+    if summary := model.summary:  # in memory it has the levels and words that the model withholds
+        parts = tuple(p.without_rare() if isinstance(p, NgramCounts) else p for p in summary.parts)
+        model = replace(model, summary=replace(summary, schema=model.schema, parts=parts))
     arrays = io.BytesIO()
     tree = json.dumps(encode(model, arrays)).encode()
     header = {

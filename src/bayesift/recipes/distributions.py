@@ -41,6 +41,7 @@ def plan_for(
         groups = {name: tuple(at for at in chosen if chosen[at] == name) for name in names}
         flags = tuple(at for at in schema.categorical if wanted.get(at) == "bernoulli")
         chosen |= dict.fromkeys(flags, "bernoulli")
+        chosen |= {schema.names.index(name): "multinomial" for name in schema.texts}
         details["distributions"] = {
             column: chosen.get(at, "categorical") for at, column in enumerate(schema.names)
         }
@@ -100,6 +101,13 @@ def _by_column(setting: Any, schema: Schema) -> dict[int, str]:
             raise InputError(
                 f"distributions names the column {schema.names[at]!r} twice. Drop one."
             )
+        if schema.names[at] in schema.texts:
+            if name not in ("auto", "multinomial"):
+                raise InputError(
+                    f"Column {schema.names[at]!r} holds free text, so it cannot be {name!r}. Make "
+                    "it 'multinomial', or give it to --categorical."
+                )
+            continue
         levels = schema.size(at)
         if levels > {"auto": levels, "categorical": levels, "bernoulli": 2}.get(name, 0):
             raise InputError(

@@ -1,7 +1,7 @@
 """Naive Bayes: a term for each column."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bayesift.fitting.recipe import Plan, Recipe, check_number
@@ -23,7 +23,15 @@ class NaiveBayesRecipe(Recipe):
 
     def plan(self, data: Labelled) -> Plan:
         shrinkage = check_number("shrinkage", self.shrinkage, 1, "auto")
-        alpha = check_number("alpha", self.alpha)
+        plan = self._for_columns(data, shrinkage, alpha := check_number("alpha", self.alpha))
+        if not data.schema.texts:
+            return plan
+        from bayesift.terms.ngrams import MultinomialNgrams
+
+        texts = (MultinomialNgrams(name, alpha) for name in data.schema.texts)
+        return replace(plan, terms=(*plan.terms, *texts))
+
+    def _for_columns(self, data: Labelled, shrinkage: Shrinkage, alpha: float) -> Plan:
         if self._is_plain():
             schema = data.schema
             return Plan((Normal(schema.numeric, shrinkage), Categorical(schema.categorical, alpha)))

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from bayesift import text
 from bayesift.report import opening, plots, tables, words
+from bayesift.report.informative_words import informative_words
 from bayesift.report.parts import Bullets, Heading, Part
 from bayesift.report.phrases import counted, joined, quoted
 from bayesift.report.study import NothingToDraw, Study
@@ -28,6 +29,7 @@ def contents(study: Study, identifiers: bool) -> Iterator[Part]:
         "ROC and precision-recall": _drawn(study, plots.roc, plots.precision_recall),
         "Calibration": _calibration(study),
         "How the classes differ": _drawn(study, plots.densities, plots.class_map),
+        "Informative words": informative_words(study),
         "Principal components": _drawn(study, plots.scree, plots.loadings, plots.correlations),
         "Importance and effects": _drawn(study, plots.importance, plots.nomogram),
         "Worst-classified rows": _worst_rows(study, identifiers),

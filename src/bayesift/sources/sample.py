@@ -12,12 +12,14 @@ from bayesift.table.checks.copies import mixed
 from bayesift.table.checks.units import name_hashes
 from bayesift.table.folds import FEW_ROWS
 from bayesift.table.labelled import Labelled
+from bayesift.table.ngrams import lengths_of
 from bayesift.table.recoding import concatenated
 from bayesift.table.sampling import contenders, lowest, priorities, uniform_draws
 from bayesift.table.values import native, take
 
 # Bounds on the sample's rows, and on its cells with a probability for each class.
 MOST_ROWS, MOST_CELLS = 200_000, 2**23
+MOST_CHARACTERS = 2**26  # bounds its free text, going by the block with the longest documents
 _MOST_PIECES = 16
 
 # Rows, and for each its draw, its place in the table, its group, its unit's name and its folds.
@@ -36,7 +38,9 @@ def sampling(seed: int, by_unit: bool) -> Job:
             ) / 2**53
         else:
             draws = uniform_draws(len(data), seed, before.total() - before[None])
-        kept = contenders(_priorities(draws, data, part.known), _size(data, part.known))
+        characters = sum(int(lengths_of(each).sum()) for each in data.block.texts.values())
+        most = MOST_CHARACTERS * len(data) // characters if characters else MOST_ROWS
+        kept = contenders(_priorities(draws, data, part.known), _size(data, part.known, most))
         places = kept if part.places is None else part.places[kept]
         facts = pl.DataFrame(
             {"draw": draws[kept], "place": places + before.total()}
@@ -49,28 +53,31 @@ def sampling(seed: int, by_unit: bool) -> Job:
         if part.names is not None:
             facts = facts.with_columns(name=detached(as_texts(take(part.names, kept))))
         rows = data[kept]
-        return Reservoir([(replace(rows, block=rows.block.packed(1)), facts)], part.known)
+        return Reservoir([(replace(rows, block=rows.block.packed(1)), facts)], part.known, most)
 
     return Job(work, Reservoir.merge)
 
 
 @dataclass(frozen=True, eq=False)
 class Reservoir:
-    """The rows that may yet be in the sample. `known` counts the rows seen so far."""
+    """The rows that may yet be in the sample. `known` counts the rows seen so far, and their
+    text leaves room for `most`."""
 
     pieces: list[Piece]
     known: Census
+    most: int
 
     def merge(self, other: "Reservoir") -> "Reservoir":
-        both = Reservoir(self.pieces + other.pieces, self.known | other.known)
-        rows, size = sum(len(data) for data, _ in both.pieces), _size(self.pieces[0][0], both.known)
+        bounds = self.known | other.known, min(self.most, other.most)
+        both = Reservoir(self.pieces + other.pieces, *bounds)
+        rows, size = sum(len(data) for data, _ in both.pieces), _size(self.pieces[0][0], *bounds)
         crowded = len(both.pieces) > _MOST_PIECES or rows > 2 * size
-        return Reservoir([both._thinned()], both.known) if crowded else both
+        return Reservoir([both._thinned()], *bounds) if crowded else both
 
     def joined(self, n_jobs: int | None) -> Part:
         """The sample in table order, under all the table's levels and classes."""
         data, facts = self._thinned()
-        size = _size(data, self.known)
+        size = _size(data, self.known, self.most)
         if self.known.total() - self.known[None] > size:
             kept = lowest(_priorities(facts["draw"].to_numpy(), data, self.known), size)
             data, facts = data[kept], facts[kept]
@@ -86,14 +93,14 @@ class Reservoir:
         parts, tables = [], []
         for data, facts in self.pieces:
             found = _priorities(facts["draw"].to_numpy(), data, self.known)
-            parts.append(data[kept := contenders(found, _size(data, self.known))])
+            parts.append(data[kept := contenders(found, _size(data, self.known, self.most))])
             tables.append(facts[kept])
         return concatenated(parts), pl.concat(tables, rechunk=True)
 
 
-def _size(data: Labelled, known: Census) -> int:
+def _size(data: Labelled, known: Census, most: int) -> int:
     width = len(data.schema.names) + len(known.keys() - {None})
-    return max(min(MOST_ROWS, MOST_CELLS // width), FEW_ROWS)
+    return max(min(MOST_ROWS, MOST_CELLS // width, most), FEW_ROWS)
 
 
 def _priorities(draws: Floats, data: Labelled, known: Census) -> Floats:

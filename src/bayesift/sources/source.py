@@ -14,9 +14,13 @@ from bayesift.sources.passes import Census, Outcome, Pass, run
 from bayesift.table.checks.cleaning import RawBlock, Roles
 from bayesift.table.folds import FEW_ROWS
 from bayesift.table.opening import open_columns
+from bayesift.table.quantities import holds_text
 from bayesift.table.values import is_a
 
 FEW_CELLS = 2**23  # 64 MB of numbers
+# So many bytes of strings, beyond a SHORT_STRING in each cell, are read in blocks too, once there
+# are LEAST_ROWS to check the columns by.
+FEW_BYTES, SHORT_STRING, LEAST_ROWS = 2**25, 24, 1000
 
 
 def most_rows_in_memory(width: int) -> int:
@@ -58,10 +62,13 @@ class TableSource(ABC):
 
     def _read_up_to(self, most_rows: Callable[[int], float]) -> tuple[RawBlock, bool]:
         first, blocks, rows = deque[RawBlock](), self.blocks(), 0
+        text = 0
         for block in blocks:
             first.append(block)
             rows += block.table.shape[0]
-            if rows > most_rows(block.table.shape[1]):
+            text += _long_text(block.table)
+            most = most_rows(block.table.shape[1])
+            if rows > most or (most < math.inf and _is_too_long(text, rows)):
                 self._begun = None if self.distributed else _resumed(first, blocks)
                 return _joined(first), False
         return _joined(first), True
@@ -73,6 +80,19 @@ class TableSource(ABC):
     def run(self, task: Pass, n_jobs: int | None) -> Outcome:
         blocks, self._begun = self._begun or self.blocks(), None
         return run(blocks, task, Census(), n_jobs)
+
+
+def _is_too_long(text: int, rows: int) -> bool:
+    """Few rows are held longer, as their folds would differ in blocks."""
+    return rows > LEAST_ROWS and text > FEW_BYTES * (1 if rows > FEW_ROWS else 8)
+
+
+def _long_text(table: Any) -> int:
+    """The bytes by which the strings of a Polars frame are longer than SHORT_STRING."""
+    if not is_a(table, "polars", "DataFrame"):
+        return 0
+    sizes = (int(column.estimated_size()) for column in table if holds_text(column))
+    return sum(max(size - SHORT_STRING * len(table), 0) for size in sizes)
 
 
 def _resumed(first: deque[RawBlock], rest: Iterator[RawBlock]) -> Iterator[RawBlock]:

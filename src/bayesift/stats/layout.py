@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesift.stats.frequencies import Frequencies
+from bayesift.stats.ngram_counts import NgramCounts
 from bayesift.stats.scatter import Scatter
 from bayesift.stats.sums import Sums
 from bayesift.stats.wide import KeptRows
@@ -20,6 +21,8 @@ def is_like(stored: Any, like: Any) -> bool:
         like = Scatter.of(like.data, like.categories)
     if type(stored) is not type(like):
         return False
+    if isinstance(like, NgramCounts):
+        return bool(stored.is_like(like))
     if isinstance(like, np.ndarray):
         if stored.shape != like.shape or stored.dtype != like.dtype:
             return False

@@ -76,7 +76,22 @@ class PolarsColumns:
         _write(frame.to_numpy(), out)
 
 
-ColumnView = Array | ColumnArrays | PolarsColumns
+class SparseRows:
+    """A SciPy matrix in CSR format."""
+
+    __slots__ = ("_matrix", "shape")
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self.shape = matrix, matrix.shape
+
+    def __getitem__(self, rows: slice | Array) -> "SparseRows":
+        return SparseRows(self._matrix[rows])
+
+    def write(self, out: Array) -> None:
+        out[:] = self._matrix.toarray()
+
+
+ColumnView = Array | ColumnArrays | PolarsColumns | SparseRows
 
 
 def side_by_side(views: Sequence[ColumnView], rows: int) -> ColumnView:

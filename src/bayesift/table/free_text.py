@@ -35,6 +35,7 @@ _STREET = re.compile(
     r"|[路街道巷弄区町].*[号號丁番室]",
     re.IGNORECASE,
 )
+_HONORIFIC = re.compile(r"\b(mrs?|ms|miss|master|dr|prof)\b", re.IGNORECASE)
 _WORD, _DIGIT = re.compile(r"[^\W\d_]\S*"), re.compile(r"\d")
 
 
@@ -75,7 +76,8 @@ def _fewest_words(name: str, texts: list[str]) -> float:
 
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()
     words = [word for text in texts for word in text.split() if word[0].isalpha()]
-    if _PERSONAL_NAME.search(name) or (mostly(_DIGIT.search) and mostly(_STREET.search)):
+    are_addresses = mostly(_DIGIT.search) and mostly(_STREET.search)
+    if _PERSONAL_NAME.search(name) or are_addresses or mostly(_HONORIFIC.search):
         return _LONG_WORDS
     if _TEXT_NAME.search(name):
         return _NAMED_WORDS

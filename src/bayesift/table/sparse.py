@@ -57,7 +57,7 @@ class SparseBlock(Block):
     @property
     def numbers(self) -> Floats:
         raise InputError(
-            "This model or step does not take sparse matrices. Use NaiveBayes with "
+            "This model or step does not take sparse matrices. Use AutoBayes, or NaiveBayes with "
             "distributions='multinomial', 'complement', 'bernoulli' or 'poisson', "
             "or make the matrix dense with .toarray()."
         )

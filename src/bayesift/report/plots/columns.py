@@ -86,6 +86,7 @@ def densities(result: Any, columns: Sequence[str] | None = None) -> Figure:
     overlaid = len(shown) <= MOST_OVERLAID and shown.max() < len(style.COLOURS)
     wanted = study.leading(15 if overlaid else 6) if columns is None else _find(columns, study)
     wanted = wanted[:12] if columns is None and len(schema.names) > 15 else wanted
+    wanted = [at for at in wanted if schema.names[at] not in schema.texts]
     profiles = [_profile(study, at, shown) for at in wanted if study.column(at)[1].any()]
     if not profiles:
         raise NothingToDraw("These columns have no values to draw. Name others.")
