@@ -101,7 +101,9 @@ def test_the_answer_comes_first_and_every_chapter_follows(wine):
         "Worst-classified rows",
         "Methods",
     ]
-    assert page.tags.count("svg") == len(set(bs.plots.__all__) - {"effects"})
+    assert page.tags.count("svg") == len(
+        set(bs.plots.__all__) - {"effects", "decision_curve", "subgroups"}
+    )
     assert f"bayesift {bs.__version__}" in page.text
     assert "with seed 0" in page.text
     assert page.path.stat().st_size < 3e6

@@ -8,11 +8,15 @@ import numpy as np
 from bayesift import text
 from bayesift.arrays import Flags, ratio
 from bayesift.report import reliability
+from bayesift.report.operating import in_percent
 from bayesift.report.parts import Answer, Bullets
 from bayesift.report.phrases import counted, joined, quoted, share
 from bayesift.report.study import Study
+from bayesift.validation.confusion import in_words
 from bayesift.validation.curves import ranked_counts
+from bayesift.validation.date_check import ForwardDifference
 from bayesift.validation.decisions import DecisionOutcomes
+from bayesift.validation.thresholds import RATES
 
 TOP_SHARES = 0.01, 0.05, 0.1, 0.25  # of the rows; the first that could hold the rare ones twice
 CLEAR = 1.645  # standard errors, for a one-sided test at 5%
@@ -44,7 +48,13 @@ def answer(study: Study) -> Answer:
     low, high = result.accuracy_interval
     accuracy = "accuracy" + result.statistics.basis
     tiles = [(text.percent(result.accuracy), accuracy, f"95% interval {low:.1%} to {high:.1%}")]
-    if study.has_rare_classes:
+    if result.points and study.sizes.all():
+        words, rates = _at_threshold(study), RATES[:2]
+        tiles[:0] = [
+            (text.percent(getattr(result.statistics, name)), name, f"95% interval {ends}")
+            for name, ends in ((name, in_percent(result.intervals[name])) for name in rates)
+        ]
+    elif study.has_rare_classes:
         finds = _finds(study)
         words, rows = _rare_answer(study, finds), f"of {_rare_rows(study)}"
         if finds.by_ranking:
@@ -60,22 +70,26 @@ def answer(study: Study) -> Answer:
             (text.decimal(result.kappa, 3), "kappa", "0 is chance, 1 is perfect"),
         ]
     if not np.isnan(result.auc):
-        tiles.append((text.decimal(result.auc, 3), "area under ROC", "0.5 is chance, 1 is perfect"))
+        remark = f"95% interval {in_words(result.auc_interval, 3)}"
+        tiles.append((text.decimal(result.auc, 3), "area under ROC", remark))
     return Answer(f"{subject} {words}", tiles)
 
 
 def main_points(study: Study) -> Bullets:
-    result, points = study.result, []
-    if study.has_rare_classes:
+    result = study.result
+    dated = [each for each in result.findings if isinstance(each, ForwardDifference)]
+    points = [each.sentence(quoted) for each in dated]
+    points += [result.subgroups["by_group"].verdict(quoted)] if result.by_group is not None else []
+    if study.has_rare_classes and not result.points:
         if cost := _cost(study):
             points.append(f"It {cost}")
         elif result.model is not None and _finds(study).by_ranking:
             points.append(
                 "It answers with the most probable class, which is seldom a rare one. It flags "
                 "more if you say how much worse a miss is than a false alarm, with --costs (costs= "
-                "in Python)."
+                "in Python), or how many to find, with --sensitivity."
             )
-    if not study.has_rare_classes or len(study.names) > 2:
+    if not (study.has_rare_classes or result.points) or len(study.names) > 2:
         points.append(_weak_spot(study))
     if result.statistics.at_priors:
         points.append(
@@ -88,7 +102,8 @@ def main_points(study: Study) -> Bullets:
         names = [result.model.schema.names[at] for at in study.leading(3) if study.importance[at]]
         points += [f"The model relies most on {joined(list(map(quoted, names)))}."] * bool(names)
     points += [study.comparison.verdict()] if study.comparison else []
-    points += [finding for finding in study.findings if isinstance(finding, str)]
+    told = [each.sentence() for each in dated]
+    points += [each for each in study.findings if isinstance(each, str) and each not in told]
     if notices := result.origin.notices:
         points.append(f"The data checks left {counted(len(notices), 'notice')}, listed below.")
     return Bullets(list(filter(None, points)))
@@ -108,6 +123,17 @@ def _accuracy(study: Study) -> str:
         f"gives the right class for {share(result.accuracy)} of rows that it was not fitted to"
         f"{',' * statistics.at_priors}{statistics.basis}. {verdict}"
     )
+
+
+def _at_threshold(study: Study) -> str:
+    statistics, name = study.result.statistics, quoted(study.names[study.positive or 0])
+    words = (
+        f"finds {share(statistics.sensitivity)} of the {name} rows that it was not fitted to, and "
+        f"clears {share(statistics.specificity)} of the others."
+    )
+    if math.isnan(statistics.precision):
+        return words
+    return f"{words} Of its flags, {share(statistics.precision)} are right{statistics.basis}."
 
 
 def _cost(study: Study) -> str:

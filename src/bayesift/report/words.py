@@ -73,7 +73,9 @@ def methods(study: Study) -> str:
     if result.model is None:
         libraries["scikit-learn"] = "scikit-learn"
     given = result.model.settings.items() if result.model else ()
-    settings = ", ".join(f"{name}={short(repr(value), 80)}" for name, value in given)
+    settings = ", ".join(
+        f"{name}={short(repr(value), 80)}" for name, value in given if value is not None
+    )
     seed = f", with seed {result.random_state}" * isinstance(result.random_state, Integral)
     versions = [f"{name} {version(package)}" for package, name in libraries.items()]
     return (
@@ -85,6 +87,9 @@ def methods(study: Study) -> str:
         + ", widened for the likeness of rows within a group" * (result.data.groups is not None)
         + ", with allowance for the folds' shared training rows" * (len(result.tally.sums) > 1)
         + ", and the confusion statistics are defined as in R's caret package. "
+        + "The AUC's interval is a score interval from DeLong's variance between independent "
+        "units. "
+        * result.probabilistic
         + "Classes are weighted to the given priors. " * result.statistics.at_priors
         + "Each decision is the one of least expected cost. " * (result.stakes.costs is not None)
         + "Importance and effects describe the model fitted to all training rows. "

@@ -75,19 +75,21 @@ def open_dataset(
     growing: bool = False,
     seed: Any = 0,
     n_jobs: int | None = None,
+    beside: Mapping[str, Any] | None = None,
     **options: Unpack[TableOptions],
 ) -> Dataset:
     """Read and check a table, or the start of one that is too large for memory.
 
     The target, weights and groups are columns of it, or values of their own. Rows for a model that
     is `trained` already take its columns and classes, and may add to them if it is `growing`.
-    `seed` is for the sample.
+    `seed` is for the sample. The columns that are needed `beside` the features, by the keyword that
+    gave each, are read even if they are dropped.
     """
     given = (
         role.item() if isinstance(role, np.generic) else role for role in (target, weights, groups)
     )
     roles, opened = Roles(*given), None
-    for word, values in zip(ROLE_WORDS, roles, strict=True):
+    for word, values in (*zip(ROLE_WORDS, roles, strict=True), *(beside or {}).items()):
         refuse_other_order(table, values, word)
     if not (trained or options or isinstance(table, TableSource) or is_elsewhere(table)):
         opened = open_columns(table)
@@ -101,7 +103,8 @@ def open_dataset(
             dataset.note(numbers_in_text(opened, dataset.schema.names))
         return dataset
     table = used_columns(table, trained) if trained else table
-    source, reading = _open_with_ids(table, roles, None if growing else trained, options)
+    wanted = [name for name in (beside or {}).values() if isinstance(name, str)]
+    source, reading = _open_with_ids(table, roles, None if growing else trained, options, wanted)
     named = _named_and_apart(roles)[0]
     named = named._replace(target=getattr(source, "target", named.target))
     keep, find_units = option_texts(options.get("keep")), options.get("find_units", True)
@@ -116,11 +119,15 @@ def open_dataset(
 
 
 def _open_with_ids(
-    table: Any, roles: Roles, trained: Trained | None, options: Mapping[str, Any]
+    table: Any, roles: Roles, trained: Trained | None, options: Mapping[str, Any], wanted: list[str]
 ) -> tuple[TableSource, ReadOptions]:
-    """A subject's id that is dropped still gives the units, so the checks drop it, not a reader."""
+    """A subject's id that is dropped still gives the units, so the checks drop it, not a reader. So
+    they do any `wanted` column."""
     drop, used = option_texts(options.get("drop")), trained.schema.names if trained else ()
-    ids = [name for name in drop if named_as_subject_id(name) and name not in used]
+    ids = [n for n in drop if (n in wanted or named_as_subject_id(n)) and n not in used]
+    options = (
+        {**options, "keep": [*option_texts(options.get("keep")), *wanted]} if wanted else options
+    )
     if not (ids and is_path(table)):
         return open_source(table, roles, trained, options)
     options = {**options, "drop": [name for name in drop if name not in ids]}

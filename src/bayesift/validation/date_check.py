@@ -40,14 +40,17 @@ class ForwardDifference:
     shuffled_auc: float
     forward_auc: float
 
-    def sections(self) -> list[Section]:
+    def sentence(self, quoted: Callable[[str], str] = repr) -> str:
         effect = "flatter" if self.forward_auc < self.shuffled_auc else "understate"
-        return [
+        return (
             f"Shuffled folds {effect} this model for later rows. They give an AUC of "
-            f"{self.shuffled_auc:.3f}, but training on earlier rows of {self.column!r} and testing "
-            f"on what follows gives {self.forward_auc:.3f}. To score it so, give --time "
-            f"{self.column!r} (time= in Python)."
-        ]
+            f"{self.shuffled_auc:.3f}, but training on earlier rows of {quoted(self.column)} and "
+            f"testing on what follows gives {self.forward_auc:.3f}. To score it so, give that "
+            "column to --time (time= in Python)."
+        )
+
+    def sections(self) -> list[Section]:
+        return [self.sentence()]
 
     def to_dict(self) -> dict[str, Any]:
         return {"forward_validation": asdict(self)}

@@ -148,11 +148,15 @@ def evaluate_models(
     n_jobs = None if foreign else getattr(models[0], "n_jobs", None)
     if not isinstance(seed, Integral) and is_elsewhere(X):
         scheme = replace(scheme, random_state=(seed := seed_of(seed)))
-    dataset = _open(foreign, X, y, sample_weight, groups, seed=seed, n_jobs=n_jobs, **options)
+    beside = {"by": scheme.by, "time": scheme.time}
+    how = {"seed": seed, "n_jobs": n_jobs, "beside": beside if test is None else None}
+    dataset = _open(foreign, X, y, sample_weight, groups, **how, **options)
     if test is None:
         results = cross_validate(models, dataset, scheme)
     else:
-        results = on_test(models, dataset, partial(_open_test, test, dataset, options), scheme)
+        results = on_test(
+            models, dataset, partial(_open_test, test, dataset, options, beside), scheme
+        )
     if permutations:
         for at, (model, result) in enumerate(zip(models, results, strict=True)):
             found = against_chance(result, model, dataset, scheme, permutations)
@@ -212,7 +216,9 @@ def _open(foreign: bool, table: Any, target: Any, *roles: Any, **options: Any) -
     return labels_only(table, target, *roles)
 
 
-def _open_test(test: Any, dataset: Dataset, options: dict[str, Any], trained: Trained) -> Dataset:
+def _open_test(
+    test: Any, dataset: Dataset, options: dict[str, Any], beside: dict[str, Any], trained: Trained
+) -> Dataset:
     target = dataset.cleaner.names.target
     if isinstance(test, tuple | list) and len(test) == 2 and not _are_paths(test):
         test, target = test
@@ -226,7 +232,7 @@ def _open_test(test: Any, dataset: Dataset, options: dict[str, Any], trained: Tr
     if not is_path(test):
         reading = {key: reading[key] for key in ("missing", "find_units") if key in reading}
     n_jobs = dataset.sample.n_jobs if dataset.in_memory else None
-    return open_dataset(test, target, trained=trained, n_jobs=n_jobs, **reading)
+    return open_dataset(test, target, trained=trained, n_jobs=n_jobs, beside=beside, **reading)
 
 
 def _are_paths(pair: Sequence[Any]) -> bool:

@@ -149,7 +149,7 @@ def _with_dates(model: Any, result: Evaluation, dataset: Dataset, scheme: Scheme
 
     if is_foreign(model) or not (difference := forward_difference(result, dataset, forward)):
         return result
-    tell_of(map(str, difference.sections()))
+    tell_of([difference.sentence()])
     return replace(result, findings=(difference, *result.findings))
 
 

@@ -385,7 +385,7 @@ class Evaluation:
     def sections(self) -> list[Section]:
         further = [section for finding in self.findings for section in finding.sections()]
         for each in self.subgroups.values():
-            further += [each.verdict(), each.table()]
+            further += [each.verdict() * (each.key == "by_group"), each.table()]
         tables = self.scores(), *self.statistics.tables(self.intervals), *self.top_rows()
         return [*filter(None, [self.headline(), self.operating_point(), *further]), *tables]
 

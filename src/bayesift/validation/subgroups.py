@@ -28,6 +28,8 @@ MOST_SUBGROUPS = 1000
 MOST_SHOWN = 30
 LEAST_ROWS = 10  # of a subgroup that a sentence or a page names; a smaller one may be one person
 LEVEL = 0.05
+COMMON = 0.75  # of the rows; with more in one class, subgroups are compared by their AUC
+LIMITS = "", "_low", "_high"
 
 
 class Grouping(NamedTuple):
@@ -209,23 +211,39 @@ class Subgroups:
         return [record for record in self.records if record["rows"] >= LEAST_ROWS]
 
     @property
+    def score(self) -> str:
+        """The one to compare. Where a class is common, accuracy follows little but its share."""
+        sizes = np.sum([each.by_class[0] for each in self.totals], axis=0)
+        sizes = sizes if self.rows.class_weights is None else sizes * self.rows.class_weights
+        return "auc" if self.probabilistic and sizes.max() > COMMON * sizes.sum() else "accuracy"
+
+    def comparable(self) -> list[dict[str, Any]]:
+        score = self.score
+        return [record for record in self.named() if not math.isnan(record[score])]
+
+    @property
     def p_value(self) -> float:
-        """Pearson's chi-squared test that the named subgroups have one accuracy."""
-        rates, sizes = (
-            np.array([r[n] for r in self.named()]) for n in ("accuracy", "effective_rows")
-        )
+        """The chi-squared test that the comparable subgroups have one score. Each is taken as a
+        share of as many rows as would give its interval."""
+        score, records = self.score, self.comparable()
+        rates, low, high = (np.array([r[score + end] for r in records]) for end in LIMITS)
+        sizes = np.array([record["effective_rows"] for record in records])
+        if score == "auc":  # the arcsine of a share's root has the variance 1 / (4 n)
+            sizes = (1.96 / (np.arcsin(np.sqrt(high)) - np.arcsin(np.sqrt(low)))) ** 2
         if np.count_nonzero(sizes) < 2 or np.ptp(rates) < 1e-12:
             return 1.0
         mean = rates @ sizes / sizes.sum()
         return float(chdtrc(len(sizes) - 1, sizes @ (rates - mean) ** 2 / (mean * (1 - mean))))
 
     def verdict(self, quoted: Callable[[str], str] = repr) -> str:
-        if len(named := self.named()) < 2:
+        if len(records := self.comparable()) < 2:
             return ""
-        worst, *_, best = sorted(named, key=lambda record: record["accuracy"])
-        ends = [f"{each['accuracy']:.1%} for {quoted(label_of(each))}" for each in (worst, best)]
+        score = self.score
+        title, form = ("AUC", ".3f") if score == "auc" else ("accuracy", ".1%")
+        worst, *_, best = sorted(records, key=lambda record: record[score])
+        ends = [f"{each[score]:{form}} for {quoted(label_of(each))}" for each in (worst, best)]
         chance = "That is more than chance." if self.p_value < LEVEL else "That could be chance."
-        return f"By {quoted(self.name)}, the accuracy runs from {ends[0]} to {ends[1]}. {chance}"
+        return f"By {quoted(self.name)}, the {title} runs from {ends[0]} to {ends[1]}. {chance}"
 
     def shown(self, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Of very many, the largest."""

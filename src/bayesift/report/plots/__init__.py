@@ -12,6 +12,7 @@ from bayesift.report.plots.columns import densities, importance
 from bayesift.report.plots.components import correlations, loadings, scree
 from bayesift.report.plots.curves import calibration, precision_recall, roc
 from bayesift.report.plots.map import class_map
+from bayesift.report.plots.operating import decision_curve, subgroups
 from bayesift.report.plots.outcomes import comparison, confusion
 from bayesift.report.plots.partial_dependence import effects
 from bayesift.report.plots.scales import nomogram
@@ -22,6 +23,7 @@ __all__ = [
     "comparison",
     "confusion",
     "correlations",
+    "decision_curve",
     "densities",
     "effects",
     "importance",
@@ -30,4 +32,5 @@ __all__ = [
     "precision_recall",
     "roc",
     "scree",
+    "subgroups",
 ]
