@@ -2,6 +2,7 @@
 
 from bayesift.auto.boosted_trees import TreeBoosting
 from bayesift.auto.component import Component
+from bayesift.auto.date_effects import DateEffects
 from bayesift.auto.discriminants import LDA, QDA, ShrunkLDA, ShrunkQDA
 from bayesift.auto.logistic_regression import LogisticRegression
 from bayesift.auto.ngrams import NgramNaiveBayes, NgramRegression
@@ -20,4 +21,5 @@ COMPONENTS: tuple[type[Component], ...] = (
     NgramRegression,
     NgramNaiveBayes,
     TreeBoosting,
+    DateEffects,
 )

@@ -151,7 +151,7 @@ def _score_piece(graph: Graph, policy: Policy, values: dict[int, Value]) -> list
     fault = (flags * np.arange(1, flags.shape[0] + 1)).reduce("max")
     none = (fault * 0).reshape(1)
     zero = none.unary("real")
-    rows = TensorBlock(numbers or zero, (levels or none).at_least(0), zero.reshape(), integrate)
+    rows = TensorBlock(numbers or zero, (levels or none[[]]).at_least(0), zero.reshape(), integrate)
     with np.errstate(over="ignore"):
         probabilities, decision = score(policy, rows)
     probabilities = probabilities + (fault > 0).where(np.nan, 0.0)

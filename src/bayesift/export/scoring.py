@@ -31,6 +31,7 @@ def missing_fallback(form: MissingFallback, rows: TensorBlock) -> Tensor:
 FORMULAS: dict[str, Callable[[Any, TensorBlock], Any]] = {
     "BoostedTrees": tables.boosted_trees,
     "Averaged": tables.averaged,
+    "Calendar": steps.calendar,
     "ClassGaussians": joint.class_gaussians,
     "ComponentGaussians": joint.component_gaussians,
     "Densify": lambda step, rows: rows,

@@ -11,9 +11,11 @@ from bayesift.export.tensor import (
     TensorBlock,
     bounded,
     first_greatest,
+    joined,
     merged,
     stacked,
 )
+from bayesift.forms.calendar import FARTHEST_DAY, LEVELS, Calendar, Instants
 from bayesift.forms.imputation import BaggedTrees, Imputation
 from bayesift.forms.markers import Markers
 from bayesift.forms.scaling import Scaling
@@ -32,6 +34,35 @@ def scaling(step: Scaling, rows: TensorBlock) -> TensorBlock:
     apart = bounded(rows.numbers, step.centre, HUGE * step.spread) - step.centre
     scaled = apart.flush(1e-300 * step.spread) / step.spread
     return replace(rows, numbers=rows.numbers.unary("missing").where(rows.numbers, scaled))
+
+
+def calendar(step: Calendar, rows: TensorBlock) -> TensorBlock:
+    missing = {slot: rows.numbers[slot].unary("missing") for slot in step.slots}
+    dates = {
+        slot: Instants(absent.where(0.0, bounded(rows.numbers[slot], 0.0, FARTHEST_DAY)), _floor)
+        for slot, absent in missing.items()
+    }
+    numbers = [rows.numbers]
+    levels = [rows.levels] if rows.levels.shape[0] else []
+    for feature in step.features:
+        date, absent = dates[feature.slot], missing[feature.slot]
+        if feature.part in LEVELS:
+            levels.append(absent.where(0, date.part(feature.part).unary("whole") + 1).reshape(1))
+            continue
+        if feature.other is not None:
+            value = missing[feature.other].where(np.nan, date.since(dates[feature.other]))
+        elif feature.part == "capped":
+            value = rows.numbers[feature.slot].at_most(feature.cap)
+        else:
+            value = date.part(feature.part)
+        numbers.append(absent.where(np.nan, value).reshape(1))
+    return replace(rows, numbers=joined(numbers), levels=joined(levels or [rows.levels]))
+
+
+def _floor(values: Tensor) -> Tensor:
+    """Some engines round a double to an integer, and others truncate it."""
+    near = values.unary("whole").unary("real")
+    return (near > values).where(near - 1.0, near)
 
 
 def imputation(step: Imputation, rows: TensorBlock) -> TensorBlock:

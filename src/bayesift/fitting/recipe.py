@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 from bayesift.arrays import Floats
 from bayesift.errors import InputError
 from bayesift.fitting.rare_levels import LevelRule
-from bayesift.fitting.steps import METHODS, check_method, derived, fit_step
+from bayesift.fitting.steps import METHODS, derived, fit_step
 from bayesift.forms.form import Form
 from bayesift.forms.step import Step
 from bayesift.model.calibration import Calibration
@@ -109,12 +109,13 @@ class Recipe(ABC):
 
     def fit_steps(self, data: Labelled) -> tuple[Step, ...]:
         """Each learns from the rows that those before it give."""
-        steps: list[Step] = []
+        steps: tuple[Step, ...] = ()
+        last = steps
         for setting, method in self.step_methods().items():
-            check_method(setting, method)
-            data = derived(data, steps[-1:])
-            steps.append(fit_step(method, data, self.random_state, self.n_jobs))
-        return tuple(steps)
+            data = derived(data, last)
+            step = fit_step(setting, method, data, self.random_state, self.n_jobs)
+            steps += (last := () if step is None else (step,))
+        return steps
 
     def settings(self) -> dict[str, Any]:
         """What the model file records."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayesift.errors import InputError, suggestion
+from bayesift.fitting.calendar import fit_calendar
 from bayesift.forms.step import Step
 from bayesift.table.labelled import Labelled
 
@@ -16,9 +17,14 @@ def check_method(setting: str, method: Any) -> None:
         raise InputError(f"{setting} is {method!r}. {suggestion(method, METHODS[setting])}")
 
 
-def fit_step(method: str, data: Labelled, random_state: Any, n_jobs: int | None) -> Step:
-    """None of them sees the classes."""
-    if method in METHODS["scale"]:
+def fit_step(
+    setting: str, method: Any, data: Labelled, random_state: Any, n_jobs: int | None
+) -> Step | None:
+    """None where the table has no use for it. Imputation and scaling never see the classes."""
+    if setting == "dates":
+        return fit_calendar(data)
+    check_method(setting, method)
+    if setting == "scale":
         from bayesift.fitting.scaling import fit_scaling
 
         return fit_scaling(data.block, data.weights, method)

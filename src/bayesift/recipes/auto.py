@@ -1,7 +1,7 @@
 """The settings of the default model, which stacks Bayesian terms with boosted trees."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from bayesift.auto.planning import plan_stack
 from bayesift.fitting.rare_levels import LevelRule
@@ -24,6 +24,9 @@ class AutoBayesRecipe(Recipe):
     @property
     def level_rule(self) -> LevelRule:
         return LevelRule(textbook=False, learned=True, frequencies=False)
+
+    def step_methods(self) -> dict[str, Any]:
+        return {"dates": "calendar", **super().step_methods()}
 
     def plan(self, data: Labelled) -> Plan:
         return plan_stack(data, generator(self.random_state), self.n_jobs)

@@ -15,7 +15,13 @@ def date_slots(schema: Schema) -> Ints:
 
 
 def dates_apart(data: Labelled) -> tuple[Labelled, Floats]:
-    """The rows, and rows x date columns of their dates."""
+    """The rows with each date blanked to 0 or missing, and rows x date columns of the dates.
+
+    A learner that saw a raw date would take every later one for the last that it knew.
+    """
     if not len(slots := date_slots(data.schema)):
         return data, np.empty((len(data), 0))
-    return data, data.block.numbers[:, slots]
+    blanked = data[np.arange(len(data))]
+    dates = blanked.block.numbers[:, slots]
+    blanked.block.numbers[:, slots] = np.where(np.isnan(dates), np.nan, 0.0)
+    return blanked, dates
