@@ -100,7 +100,7 @@ def test_no_component_has_seen_the_labels_of_the_rows_that_validate_it(monkeypat
     labels[fold] = (labels[fold] + 1) % 3
     changed = replace(rows, data=replace(rows.data, labels=labels))
     before, after = (np.array([*cross_fitted(each).values()]) for each in (rows, changed))
-    assert len(before) == len(planning.COMPONENTS)
+    assert len(before) >= 9  # those of text, dates and very wide tables stay out
     np.testing.assert_allclose(after[:, :, fold], before[:, :, fold], atol=1e-9)
     assert not any(map(np.allclose, after, before))
 
