@@ -89,6 +89,16 @@ class ModelOptions:
         bool | None,
         option("pca-naive: whether to standardise first.", None, "--pca-scale/--no-pca-scale"),
     ] = None
+    increasing: Annotated[
+        Texts, option("scorecard: the positive class may only rise with it.", "COLUMN")
+    ] = None
+    decreasing: Annotated[Texts, option("scorecard: or only fall.", "COLUMN")] = None
+    max_bins: Annotated[int | None, option("scorecard: of a column (default 8).", "N")] = None
+    reasons: Annotated[int | None, option("scorecard: reason codes (default 3).", "N")] = None
+    points_to_double: Annotated[
+        float | None, option("scorecard: whole points, so many to double the odds.", "POINTS")
+    ] = None
+    even_points: Annotated[float | None, option("scorecard: at even odds.", "POINTS")] = None
     impute: Annotated[
         str | None, option("bagged: fill missing values by bagged trees.", "METHOD")
     ] = None

@@ -22,6 +22,11 @@ def make_recipes(
         "--pooling": ("pooling", _number_or_word(options.pooling)),
         "--distribution": ("distributions", _distributions(options.distribution)),
         "--components": ("n_components", _number_or_word(options.components)),
+        "--increasing or --decreasing": ("monotone", _directions(options)),
+        "--max-bins": ("max_bins", options.max_bins),
+        "--reasons": ("n_reasons", options.reasons),
+        "--points-to-double": ("points_to_double", options.points_to_double),
+        "--even-points": ("even_points", options.even_points),
     }
     kinds = [recipe_class(name.strip()) for each in names or [DEFAULT] for name in each.split(",")]
     pca = {"--pca-scale": ("n_components", options.pca_scale)}
@@ -95,6 +100,13 @@ def _number_or_word(given: str | None) -> Any:
         with suppress(ValueError):
             return kind(given or "")
     return given
+
+
+def _directions(options: ModelOptions) -> dict[str, int] | None:
+    rising, falling = options.increasing or [], options.decreasing or []
+    if both := sorted(set(rising) & set(falling)):
+        raise InputError(f"Give {listing(both)} to --increasing or to --decreasing, not to both.")
+    return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None
 
 
 def _distributions(given: Texts) -> Any:

@@ -12,6 +12,7 @@ try:
 except ImportError:
     raise missing_extra("export", "Export to SQL") from None
 
+from bayesift.export.query.card import CardQuery
 from bayesift.export.query.dialects import SqlDialect
 from bayesift.export.query.engines import DIALECTS
 from bayesift.export.query.expressions import Cell, Cells, Expression, Query, TooLarge
@@ -35,6 +36,8 @@ def to_sql(
     carry: str | Sequence[str] = (),
 ) -> str:
     """One SELECT that gives `prediction`, `p_<class>` and `reason` for each row of a table.
+
+    A `Scorecard` also gives its `points` and reason codes, in a query with a line for each bin.
 
     Parameters
     ----------
@@ -70,9 +73,14 @@ def to_sql(
         raise InputError(f"table is {table!r}. Give a name, or schema.name.")
     policy, carried = policy_of(model, priors, costs), [carry] if isinstance(carry, str) else carry
     outputs = ["prediction", *(f"p_{label}" for label in policy.model.classes.tolist()), "reason"]
+    if readable := CardQuery.of(policy, engine):
+        outputs[-1:-1] = ["points", *readable.card.reason_names]
     taken = set(map(engine.same_name, outputs))
     names = [f"input_{name}" if engine.same_name(name) in taken else name for name in carried]
     _check_names(engine, [*names, *outputs], "The result would have")
+    if readable:
+        _check_names(engine, readable.card.names, "The model reads")
+        return readable.text(".".join(map(engine.identifier, path)), carried, [*names, *outputs])
     layers = _layers(policy, engine, carried)
     return _statement(engine, path, layers, [*names, *outputs])
 

@@ -21,6 +21,7 @@ from bayesift.fitting.fingerprints import (
 )
 from bayesift.fitting.merging import estimate_from, summarizing
 from bayesift.fitting.recipe import Recipe
+from bayesift.forms.card import CARD
 from bayesift.model.calibration import Calibration
 from bayesift.model.model import Model
 from bayesift.progress import unwatched
@@ -123,7 +124,8 @@ def calibrate(model: Model, recipe: Recipe, data: Labelled, *, seen: bool) -> Mo
         scored = _to_score(data)
         evidence = np.zeros((len(scored), len(shares)))
         model.fill(evidence, partial(_write_evidence, model), scored.block, recipe.n_jobs)
-    calibration = calibration_of(evidence, scored, shares, data, model.steps)
+    as_it_is = CARD in model.details  # its points must still sum to the model
+    calibration = calibration_of(evidence, scored, shares, data, model.steps, as_it_is=as_it_is)
     return replace(
         model, prior=shares if recipe.priors is None else model.prior, calibration=calibration
     )

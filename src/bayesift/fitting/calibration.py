@@ -31,19 +31,18 @@ def calibration_of(
     known: Labelled,
     steps: Sequence[Step] = (),
     mapped: bool = True,
+    as_it_is: bool = False,
 ) -> Calibration:
     """From the held-out `evidence` of some `rows`, for a model trained on these class `shares`.
 
     The evidence has the offsets in it, and no prior. Unless `mapped`, it is taken to be calibrated,
-    and is only bounded. The `known` rows, after the model's `steps`, show what a row of the
-    trained classes looks like.
+    and is only bounded. That of a scorecard stays `as_it_is`. The `known` rows, after the model's
+    `steps`, show what a row of the trained classes looks like.
     """
     with serial_blas():
-        fitted = fit_calibration_map(evidence, rows, shares > 0) if mapped else None
-        fitted = fitted or CalibrationMap.identity(shares > 0)
-        fitted = replace(fitted, bound=evidence_bound(rows, shares))
-        fitted.apply(evidence := evidence.copy(), np.zeros(len(shares)))
-        evidence += fitted.shifts
+        if fitted := None if as_it_is else _bounded_map(evidence, rows, shares, mapped):
+            fitted.apply(evidence := evidence.copy(), np.zeros(len(shares)))
+            evidence += fitted.shifts
         nonconformity = nonconformity_of(evidence, shares)[np.arange(len(rows)), rows.labels]
         nonconformity += (optimism := 0.0 if mapped else OPTIMISM / independent_units(rows))
         novelty, distances = None, ConformalQuantiles(np.empty(0), np.empty(0))
@@ -55,6 +54,12 @@ def calibration_of(
     counts = len(rows), int(missing[9 * len(missing) // 10]) if len(missing) else 0
     quantiles = _by_class(nonconformity, rows)
     return Calibration(fitted, shares, quantiles, novelty, distances, *counts, optimism)
+
+
+def _bounded_map(evidence: Floats, rows: Labelled, shares: Floats, mapped: bool) -> CalibrationMap:
+    fitted = fit_calibration_map(evidence, rows, shares > 0) if mapped else None
+    fitted = fitted or CalibrationMap.identity(shares > 0)
+    return replace(fitted, bound=evidence_bound(rows, shares))
 
 
 def _novelty_sample(data: Labelled) -> Labelled:

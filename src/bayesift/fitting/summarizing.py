@@ -85,10 +85,10 @@ def estimate(recipe: Recipe, plan: Plan, summary: Summary) -> list[Model]:
     for own_weight, prior, (steps, held), *estimates in zip(
         weight, priors, levels, *terms, strict=True
     ):
-        forms, details = plan.forms, {**plan.details, **held}
+        forms, details, shifts = plan.forms, {**plan.details, **held}, offsets
         for term in estimates:
-            forms += term.forms
+            forms, shifts = forms + term.forms, shifts + term.offsets
             details.update(term.details)
-        fitted = own_weight, prior, offsets, forms, (*steps, *plan.steps), settings, details
+        fitted = own_weight, prior, shifts, forms, (*steps, *plan.steps), settings, details
         models.append(Model(recipe.name, schema, classes, *fitted, kept, plan.calibration))
     return models

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints
+from bayesift.forms.card import CARD
 from bayesift.forms.fallback import MissingFallback
 from bayesift.forms.imputation import Imputation
 from bayesift.forms.level_map import LevelMap
@@ -55,6 +56,7 @@ class Attributor:
         are_derived = model.descendants is not None
         imputes = any(isinstance(step, Imputation) for step in model.steps)
         averages = are_derived or any(isinstance(form, MissingFallback) for form in model.forms)
+        averages |= CARD in model.details  # a missing value has points of its own
         routes: tuple[Route, ...] = tuple(partial(add_parts, form) for form in model.forms)
         if not (averages or (imputes and model.reference)):
             return Attributor(model, baseline, routes)

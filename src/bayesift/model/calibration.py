@@ -86,7 +86,7 @@ class Calibration(
     tag="Calibration",
     stored_as={"map": "curve", "nonconformity": "doubts", "usual_missing": "usual_gaps"},
 ):
-    """`map` is None only in a file of format 1, where the probabilities stand as they are.
+    """`map` is None where the probabilities stand as they are: a scorecard's, and some in format 1.
 
     The nonconformity score of a class is -log of its calibrated probability, with `shares` as the
     prior, and `nonconformity` has its quantiles in each class's own rows. `distances` has those of
@@ -137,7 +137,7 @@ class Calibration(
 
     def describe(self) -> str:
         start = f"Calibrated on {self.rows:,} held-out rows: "
-        change = "the probabilities needed no change."
+        change = f"the probabilities {'needed no change' if self.map else 'stand as they are'}."
         if self.map and self.map.knee < FAR_KNEE:
             change = (
                 f"weak evidence is multiplied by {self.map.slope:.2g}, and evidence past "

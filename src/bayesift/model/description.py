@@ -6,8 +6,10 @@ from typing import Any
 
 from bayesift import text
 from bayesift.errors import InputError, listing
+from bayesift.forms.card import CARD
 from bayesift.forms.step import sources_after
 from bayesift.model.model import Model
+from bayesift.model.scorecard import Card, card_sections
 from bayesift.table.kinds import Kind
 from bayesift.table.schema import Schema
 from bayesift.text import Section, Table, cell, shortened
@@ -39,7 +41,10 @@ def describe_model(model: Model) -> dict[str, Any]:
         "threshold": point.threshold if point else None,
         "decision": point.describe(model.classes[point.positive]) if point else None,
         "settings": model.settings,
-        "details": {key: value for key, value in model.details.items() if key != "source"},
+        "details": {
+            key: value for key, value in model.details.items() if key not in ("source", CARD)
+        },
+        **({CARD: card.describe()} if (card := Card.of(model)) else {}),
         "target": model.details.get("source", {}).get("target"),
     }
 
@@ -66,6 +71,7 @@ def model_sections(facts: Mapping[str, Any]) -> list[Section]:
         f"{len(columns):,} columns and {len(shares):,} classes.",
         facts["calibration"] or "Its probabilities are not calibrated.",
         *filter(None, [facts["decision"]]),
+        *(card_sections(facts[CARD]) if CARD in facts else ()),
         *tables,
         shortened(Table("Classes", ["", "Rows", "Prior"], shares)),
         shortened(Table("Columns", ["Name", "Kind", "Levels"], columns, 3)),

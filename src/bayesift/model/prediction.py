@@ -8,6 +8,7 @@ from bayesift.model.decision import STATUSES, Decided, Policy
 from bayesift.model.explanation import Explanation
 from bayesift.model.explanation import explain as explain_rows
 from bayesift.model.model import Model
+from bayesift.model.scorecard import Card
 from bayesift.table.block import Block
 
 
@@ -28,6 +29,8 @@ def prediction_table(
     if policy.has_rates:
         candidates = _candidates(pl.Series(model.classes.tolist()).cast(pl.String), decided)
         columns.append(candidates.list.join(" | "))
+    if card := Card.of(policy.model):
+        columns += card.answers(block)
     if explain:
         reasons = explanation_table(model, explain_rows(model, block, policy, n_jobs))
         columns += reasons.get_columns()[1:]

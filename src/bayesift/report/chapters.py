@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayesift import text
+from bayesift.model.scorecard import Card, card_sections
 from bayesift.report import opening, plots, tables, words
 from bayesift.report.informative_words import informative_words
 from bayesift.report.parts import Bullets, Heading, Part
@@ -25,6 +26,7 @@ def contents(study: Study, identifiers: bool) -> Iterator[Part]:
         "Data and checks": _data(study, identifiers),
         "Model comparison": _comparison(study),
         "Further findings": [each for each in study.findings if not isinstance(each, str)],
+        "Scorecard": _scorecard(study),
         "Confusion matrix": _confusion(study),
         "ROC and precision-recall": _drawn(study, plots.roc, plots.precision_recall),
         "Calibration": _calibration(study),
@@ -72,6 +74,12 @@ def _comparison(study: Study) -> list[Part]:
         "the number of pairs. One over 0.05 means that the difference may be noise."
     )
     return [study.comparison.table(), plots.comparison(study), f"{tests} {rest}"]
+
+
+def _scorecard(study: Study) -> list[Part]:
+    if study.result.name != "scorecard" or not (fitted := study.result.model):
+        return []
+    return [*card_sections(card.describe())] if (card := Card.of(fitted)) else []
 
 
 def _confusion(study: Study) -> list[Part]:

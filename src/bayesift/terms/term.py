@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from bayesift.arrays import Floats
 from bayesift.forms.form import Form
 from bayesift.stats.statistic import Statistic
 from bayesift.stats.summary import Summary
@@ -14,10 +15,12 @@ FOLD_BUDGET = 2**23
 
 
 class Estimate(NamedTuple):
-    """A fitted term. `details` are plain values and arrays that describe it to a person."""
+    """A fitted term. `details` are plain values and arrays that describe it to a person, and
+    `offsets` add to the classes' log priors."""
 
     forms: tuple[Form, ...]
     details: Mapping[str, Any] = {}
+    offsets: Floats | float = 0.0
 
 
 class Term(ABC):
