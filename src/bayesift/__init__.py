@@ -24,6 +24,7 @@ _HOMES = {
     "export.sql": "to_sql",
     "files.reading": "read_table",
     "report.page": "write_report",
+    "validation.assess": "assess",
     "validation.comparison": "compare",
     "validation.confusion": "confusion_statistics",
     "validation.evaluate": "evaluate permutation_test",

@@ -23,6 +23,7 @@ from bayesift.export.sql import to_sql as to_sql
 from bayesift.files.reading import read_table as read_table
 from bayesift.report import plots as plots
 from bayesift.report.page import write_report as write_report
+from bayesift.validation.assess import assess as assess
 from bayesift.validation.comparison import compare as compare
 from bayesift.validation.confusion import confusion_statistics as confusion_statistics
 from bayesift.validation.evaluate import evaluate as evaluate

@@ -38,6 +38,7 @@ KINDS |= {
     "settings": "table.csv --model pca-naive --impute bagged --scale minmax --no-pca-scale",
     "tree": "table.csv --model tan --shrinkage 0",
     "reference": "table.csv --model weighted --no-calibrate",
+    "histograms": "table.csv --model naive --no-calibrate",
     "auto-rules": "rules.csv --model auto",
     "auto-text": "text.csv --model auto",
     "naive-text": "text.csv --model naive",

@@ -19,7 +19,7 @@ from bayesift.cli.options import flattened
 from bayesift.errors import InputError, Notice
 from bayesift.report.terminal import progress_bar, tell
 
-COMMANDS = "evaluate", "fit", "predict", "inspect", "export", "merge", "reproduce"
+COMMANDS = "evaluate", "fit", "predict", "assess", "inspect", "export", "merge", "reproduce"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -80,6 +80,7 @@ def _overview(
     bayesift evaluate visits.xlsx --target disease --report report.html
     bayesift fit visits.xlsx --target disease -o model.bayes
     bayesift predict model.bayes new.csv -o predictions.csv
+    bayesift assess model.bayes last-month.csv
     """
 
 

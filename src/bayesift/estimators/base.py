@@ -27,6 +27,7 @@ from bayesift.fitting.recipe import Recipe
 from bayesift.model.description import model_html
 from bayesift.model.file import read_model, write_model
 from bayesift.model.model import Model
+from bayesift.model.monitoring import Monitor
 from bayesift.model.source import with_source
 from bayesift.model.typicality import typicality
 from bayesift.recipes.catalogue import recipe_of
@@ -208,7 +209,7 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         ndarray of shape (rows,)
             A Dask collection gives a lazy Dask array.
         """
-        return scored(self.model_.predictions, self.model_, X, self.n_jobs, options)
+        return self._scored(self.model_.predictions, X, options)
 
     def predict_proba(self, X: Any, **options: Unpack[TableOptions]) -> Floats:
         """Each class's probability.
@@ -223,7 +224,7 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         ndarray of shape (rows, classes)
             In the order of `classes_`.
         """
-        return scored(self.model_.probabilities, self.model_, X, self.n_jobs, options)
+        return self._scored(self.model_.probabilities, X, options)
 
     def predict_log_proba(self, X: Any, **options: Unpack[TableOptions]) -> Floats:
         """The logarithm of `predict_proba`, without its underflow.
@@ -237,7 +238,7 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         -------
         ndarray of shape (rows, classes)
         """
-        return scored(self.model_.log_probabilities, self.model_, X, self.n_jobs, options)
+        return self._scored(self.model_.log_probabilities, X, options)
 
     def score_samples(self, X: Any, **options: Unpack[TableOptions]) -> Floats:
         """The log density of each row's observed values, summed over the classes.
@@ -254,7 +255,7 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         -------
         ndarray of shape (rows,)
         """
-        return scored(partial(typicality, self.model_), self.model_, X, self.n_jobs, options)
+        return self._scored(partial(typicality, self.model_), X, options)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted rightly.
@@ -315,6 +316,9 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         if not schema.named:
             raise AttributeError("The training table had no column names.")
         return np.array(schema.names, dtype=object)
+
+    def _scored(self, score: Any, X: Any, options: TableOptions) -> Array:
+        return scored(score, model := self.model_, X, self.n_jobs, options, Monitor(model))
 
     def _fitted(self) -> Model | _Batches:
         try:

@@ -14,6 +14,7 @@ from bayesift.model.costs import Costs
 from bayesift.model.decision import Policy
 from bayesift.model.explanation import explain, importance
 from bayesift.model.model import Model
+from bayesift.model.monitoring import Monitor
 from bayesift.model.priors import Priors
 from bayesift.sources.opening import TableOptions, open_dataset
 from bayesift.sources.scoring import map_blocks
@@ -169,7 +170,7 @@ class Deciding(Recipe):
         def weighed(block: Block) -> tuple[int, Any]:
             return len(block), len(block) and len(block) * importance(model, block, n_jobs)
 
-        rows, sums = zip(*map_blocks(weighed, model, X, options), strict=True)
+        rows, sums = zip(*map_blocks(weighed, model, X, options, Monitor(model)), strict=True)
         if not any(rows):
             raise InputError("The table has no rows to measure importance on. Give it some.")
         return importance_table(model, reduce(np.add, sums) / sum(rows))
@@ -179,4 +180,4 @@ class Deciding(Recipe):
     ) -> "pl.DataFrame":
         import polars as pl
 
-        return pl.concat(map_blocks(work, self.model_, X, options))
+        return pl.concat(map_blocks(work, self.model_, X, options, Monitor(self.model_)))

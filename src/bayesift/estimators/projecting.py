@@ -8,6 +8,7 @@ from sklearn.base import TransformerMixin
 
 from bayesift.arrays import Array, Floats
 from bayesift.estimators.base import Classifier
+from bayesift.model.monitoring import Monitor
 from bayesift.model.projection import axes_of, project
 from bayesift.sources.scoring import scored
 
@@ -28,7 +29,7 @@ class Projecting(TransformerMixin, Classifier):  # type: ignore[misc]
         ndarray of shape (rows, axes)
         """
         model = self.model_
-        return scored(partial(project, model), model, X, self.n_jobs, {})
+        return scored(partial(project, model), model, X, self.n_jobs, {}, Monitor(model))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns that `transform` gives.

@@ -15,6 +15,7 @@ from bayesift.fitting.calibrating import calibrate, with_calibration
 from bayesift.fitting.crossfit import fold_models
 from bayesift.fitting.fingerprints import with_fingerprints
 from bayesift.fitting.fit import TrainingRows, fit_together
+from bayesift.fitting.histograms import DRAWING, with_histograms
 from bayesift.fitting.marginal_reference import with_reference
 from bayesift.fitting.merging import estimate_from, summarizing
 from bayesift.fitting.recipe import Recipe
@@ -45,8 +46,12 @@ def train(recipe: Recipe, dataset: Dataset) -> Model:
     aim_of(recipe.settings())
     if recipe.needs_calibration or not recipe.from_summaries:
         dataset.find_copies()
+    drawn = None
     if recipe.from_summaries and not dataset.in_memory:
-        summary = dataset.reduce(summarizing(recipe), "Fitting", sampling=recipe.needs_calibration)
+        if recipe.needs_calibration or dataset.grouped:
+            summary = dataset.reduce(summarizing(recipe), "Fitting", sampling=True)
+        else:
+            summary, drawn = dataset.reduce(together([summarizing(recipe), DRAWING]), "Fitting")
         (model,) = estimate_from(recipe, summary)
     else:
         (model,) = fit_together([(recipe, TrainingRows())], dataset)
@@ -63,6 +68,7 @@ def train(recipe: Recipe, dataset: Dataset) -> Model:
     model = replace(model, details={**model.details, **details}) if details else model
     model = with_source(model, dataset.details)
     model = model if recipe.from_summaries else with_reference(model, dataset)
+    model = with_histograms(model, dataset, drawn)
     return with_fingerprints(model, dataset) if dataset.in_memory else model
 
 

@@ -22,6 +22,7 @@ MEMBERS = HEADER, TREE, ARRAYS = "bayesift.json", "model.json", "arrays.bin"
 
 
 def write_model(model: Model, path: str | os.PathLike[str]) -> None:
+    model = replace(model, histograms=model.training_histograms)
     if model.summary and any(isinstance(part, KeptRows) for part in model.summary.parts):
         model = replace(model, summary=None)  # it would be the training rows themselves
     if summary := model.summary:  # in memory it has the levels and words that the model withholds

@@ -13,6 +13,7 @@ from bayesift.compute.threads import parallel_map
 from bayesift.forms.form import Form, shaped
 from bayesift.forms.step import Step, schema_after, sources_after
 from bayesift.model.calibration import Calibration, CalibrationMap
+from bayesift.model.histograms import Histograms, KeptSample
 from bayesift.model.logarithms import log_sum_exp, logs_of
 from bayesift.model.operating_point import OperatingPoint, operating_point_of
 from bayesift.model.reference import Reference
@@ -33,7 +34,8 @@ class Model(Record, tag="Model"):
     `details` describe the fit to a person. `summary` is kept where the model is a function of it,
     so that more rows or another model can be merged in. The map of a `calibration` changes the
     offsets and evidence together, before the prior is added. A model that was planned on rows has
-    no summary, and keeps a `reference` of the user's columns instead.
+    no summary, and keeps a `reference` of the user's columns instead. Later rows are checked for
+    drift against the `histograms`.
 
     `schema` has the user's columns, and every method takes rows in it. The `steps` turn those into
     the `derived_schema`, in which the forms, the summary and the novelty distance are written.
@@ -52,6 +54,7 @@ class Model(Record, tag="Model"):
     summary: Summary | None = None
     calibration: Calibration | None = None
     reference: Reference | None = None
+    histograms: Histograms | KeptSample | None = None
 
     @property
     def calibration_map(self) -> CalibrationMap | None:
@@ -102,10 +105,15 @@ class Model(Record, tag="Model"):
 
         return Attributor.of(self)
 
+    @property
+    def training_histograms(self) -> Histograms | None:
+        kept = self.histograms
+        return kept.histograms(self) if isinstance(kept, KeptSample) else kept
+
     def __getstate__(self) -> dict[str, Any]:
-        """Without the attributor, whose closures cannot be pickled."""
+        """Without the attributor, whose closures cannot be pickled, or any training row."""
         (state := super().__getstate__()).pop("attributor", None)
-        return state
+        return state | {"histograms": self.training_histograms}
 
     @property
     def effort(self) -> int:
@@ -223,4 +231,5 @@ class Model(Record, tag="Model"):
             and all(form.is_valid(schema, classes) for form in self.forms)
             and (self.calibration is None or self.calibration.is_valid(schema, classes))
             and (self.reference is None or self.reference.is_valid(self.schema))
+            and (not (own := self.training_histograms) or own.is_valid(self.schema, classes))
         )

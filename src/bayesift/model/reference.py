@@ -16,6 +16,7 @@ from bayesift.table.sampling import post_stratified, sample
 from bayesift.table.schema import Schema
 
 QUANTILES = 32
+MIDPOINTS = (np.arange(QUANTILES) + 0.5) / QUANTILES
 LEAST_UNITS = 5  # that lie beyond any quantile, and that a level needs for a share of its own
 MOST_ROWS, MOST_VALUES, LEAST_ROWS = 10_000, 2**20, 500  # bound the sample
 
@@ -47,7 +48,7 @@ class Reference(Record, tag="Reference"):
         quantiles, missing = [np.empty((0, QUANTILES))], [np.empty(0)]
         numbers = data.block.numbers.T
         for run in spans(len(numbers), numbers.size // PIECE):
-            quantiles.append(_quantiles(numbers[run], weights, least))
+            quantiles.append(quantiles_of(numbers[run], weights, least, MIDPOINTS))
             missing.append(np.isnan(numbers[run]) @ weights)
         columns = zip(data.block.codes.T, data.schema.sizes, strict=True)
         shares = tuple(_shares(codes, size, weights, data.groups) for codes, size in columns)
@@ -78,15 +79,15 @@ class Reference(Record, tag="Reference"):
         )
 
 
-def _quantiles(lines: Floats, weights: Floats, least: int) -> Floats:
+def quantiles_of(lines: Floats, weights: Floats, least: int, shares: Floats) -> Floats:
     """From columns x rows. Ranks are rounded to multiples of `least`, since the midpoints of
     consecutive values would give the values away."""
     order = lines.argsort(axis=1)
     lines = np.take_along_axis(lines, order, axis=1)
     present = ~np.isnan(lines)
     reached, counts = (weights[order] * present).cumsum(axis=1), present.sum(axis=1, keepdims=True)
-    wanted = (np.arange(QUANTILES) + 0.5) / QUANTILES * reached[:, -1:]
-    ranks = ints([*map(np.searchsorted, reached, wanted)]).reshape(-1, QUANTILES)
+    wanted = shares * reached[:, -1:]
+    ranks = ints([*map(np.searchsorted, reached, wanted)]).reshape(-1, len(shares))
     ranks = ((ranks + least // 2) // least * least).clip(least, counts - least).clip(0)
     below, above = (np.take_along_axis(lines, at, axis=1) for at in (ranks - 1, ranks))
     return np.where(counts >= 2 * least, below / 2 + above / 2, np.nan)

@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -14,6 +13,7 @@ from bayesift.errors import tell_of
 from bayesift.files.table import TableReader
 from bayesift.model.decision import STATUSES, UNKNOWN, Policy
 from bayesift.model.model import Model
+from bayesift.model.monitoring import Monitor
 from bayesift.model.prediction import prediction_table
 from bayesift.progress import advance
 from bayesift.sources.files import Files
@@ -22,7 +22,7 @@ from bayesift.table.checks.cleaning import Roles
 from bayesift.table.checks.identifiers import names_subjects, why_identifier
 from bayesift.table.checks.spelling import find_column
 from bayesift.table.encoding import conform
-from bayesift.table.lost_columns import EmptyColumns
+from bayesift.table.new_rows import NewRows
 from bayesift.table.quantities import numbers_or_levels
 from bayesift.table.schema import match_spellings
 
@@ -50,21 +50,26 @@ class Predictor:
         source, _ = open_source(paths, Roles(), self.model, options)
         assert isinstance(source, Files)
         frames = (part for block in source.reader.blocks() for part in self._slices(block))
-        answer = partial(self._with_copies, self._carried(first := next(frames), source.reader))
+        carried, before = self._carried(first := next(frames), source.reader), 0
+
+        def answer(frame: pl.DataFrame) -> tuple[pl.DataFrame, NewRows]:
+            return self._with_copies(carried, frame, before)
+
         blocks = (
             source.map(answer) if source.distributed else map(answer, chain(iter([first]), frames))
         )
         del first
-        unknown, empty = 0, EmptyColumns()
-        for block, empty_here in blocks:
-            empty = empty.merge(empty_here)
+        unknown, new = 0, None
+        for block, some in blocks:
+            new = some if new is None else new.merge(some)
+            before += 0 if source.distributed else some.rows
             yield block
             advance(block.height)
             if self.policy.distance_limit is None and self.policy.with_far_rows.distance_limit:
                 unknown += int((block["status"] == STATUSES[UNKNOWN]).sum())
         tell_of([FAR_ROWS.format(rows=unknown)] if unknown else [])
         tell_of(dict.fromkeys(source.notices))
-        tell_of(empty.notices(self.model.schema, self.model.details))
+        tell_of(Monitor(self.model).notices(new) if new else ())
 
     def _slices(self, block: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Answers may be much wider than their rows."""
@@ -72,14 +77,15 @@ class Predictor:
         yield from block.iter_slices(max(CELLS // width, 1)) if block.height else [block]
 
     def _with_copies(
-        self, carried: list[str], frame: pl.DataFrame
-    ) -> tuple[pl.DataFrame, EmptyColumns]:
-        answers, empty = self.answers(frame)
+        self, carried: list[str], frame: pl.DataFrame, before: int
+    ) -> tuple[pl.DataFrame, NewRows]:
+        answers, new = self.answers(frame, before)
         taken = set(answers.columns)
         copies = [frame[n].alias(f"input_{n}" if n in taken else n) for n in carried]
-        return pl.DataFrame([*copies, *answers.get_columns()]), empty
+        return pl.DataFrame([*copies, *answers.get_columns()]), new
 
-    def answers(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, EmptyColumns]:
+    def answers(self, frame: pl.DataFrame, before: int = 0) -> tuple[pl.DataFrame, NewRows]:
+        """Also a sample of the rows, which have so many `before` them in their table."""
         model, names = self.model, list(self.model.schema.names)
         novelty, effort = model.calibration and model.calibration.novelty, model.effort + 100
         if novelty:
@@ -87,8 +93,8 @@ class Predictor:
         few = not self.explain and frame.height * effort <= INTERPRETED_WORK
         with interpreted() if few else nullcontext():
             block = conform(frame[names], model.schema)
-            empty = EmptyColumns.of(block, model.schema)
-            return prediction_table(model, block, self.policy, self.explain), empty
+            new = Monitor(model).sample(frame, block, before)
+            return prediction_table(model, block, self.policy, self.explain), new
 
     def _carried(self, frame: pl.DataFrame, table: TableReader) -> list[str]:
         """The training file's identifiers, new columns that look like one, and those asked for."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -10,52 +10,82 @@ from bayesift.arrays import Array
 from bayesift.errors import tell_of
 from bayesift.sources.dataset import Trained
 from bayesift.sources.opening import is_dask, is_elsewhere, open_source, used_columns
+from bayesift.sources.source import TableSource
 from bayesift.table.block import Block
 from bayesift.table.checks.cleaning import Cleaner, Roles
 from bayesift.table.encoding import conform
 from bayesift.table.labelled import Labelled
-from bayesift.table.lost_columns import EmptyColumns, lost_column_notices
+from bayesift.table.lost_columns import lost_column_notices
+from bayesift.table.new_rows import NewRows
 from bayesift.table.notation.frames import TextReader
-from bayesift.table.schema import Schema
 from bayesift.table.values import is_a
 
 T = TypeVar("T")
 
 
-def _block_for(trained: Trained, table: Any, missing: Sequence[str] = ()) -> Block:
+class Watcher(Protocol):
+    """Samples the blocks of new rows, and tells what is amiss in the sample."""
+
+    def wants(self, table: Any, block: Block) -> bool: ...
+    def sample(self, table: Any, block: Block, before: int = 0) -> NewRows: ...
+    def notices(self, new: NewRows) -> list[str]: ...
+
+
+def _read(trained: Trained, table: Any, missing: Sequence[str] = ()) -> tuple[Any, Block]:
+    """The table with its text read as the model's was, and its block."""
     table = table.to_dict() if is_a(table, "pandas", "Series") else used_columns(table, trained)
     if missing or not isinstance(table, np.ndarray):
         text = TextReader.like(trained.schema, trained.details)
         table = Cleaner(missing=missing, text=text).open(table)
-    return conform(table, trained.schema).numbered()
+    return table, conform(table, trained.schema).numbered()
 
 
 def map_blocks(
-    work: Callable[[Block], T], trained: Trained, table: Any, options: Mapping[str, Any]
+    work: Callable[[Block], T],
+    trained: Trained,
+    table: Any,
+    options: Mapping[str, Any],
+    watcher: Watcher,
 ) -> Iterator[T]:
     """`work` on each block, of which there is at least one. That of Dask is done by its workers.
 
-    A column that has lost all its values is told of.
+    What the `watcher` finds is told of.
     """
     if not (options or is_elsewhere(table)):
-        block = _block_for(trained, table)
-        tell_of(lost_column_notices(block, trained.schema, trained.details))
-        yield work(block)
+        table, block = _read(trained, table)
+        result = work(block)
+        if watcher.wants(table, block):
+            tell_of(watcher.notices(watcher.sample(table, block)))
+        else:
+            tell_of(lost_column_notices(block, trained.schema, trained.details))
+        yield result
         return
     source, reading = open_source(table, Roles(), trained, options)
-    on_table = partial(
-        _on_table, partial(_with_empty, work, trained.schema), reading.missing, trained
-    )
     yield work(Labelled.empty(trained.schema, trained.classes).block)
-    empty = EmptyColumns()
-    for result, in_block in source.map(on_table):
-        empty = empty.merge(in_block)
+    new = None
+    for result, some in watched_blocks(work, trained, source, reading.missing, watcher):
+        new = some if new is None else new.merge(some)
         yield result
-    tell_of([*source.notices, *empty.notices(trained.schema, trained.details)])
+    tell_of([*source.notices, *(watcher.notices(new) if new else ())])
 
 
-def _with_empty(work: Callable[[Block], T], schema: Schema, block: Block) -> tuple[T, EmptyColumns]:
-    return work(block), EmptyColumns.of(block, schema)
+def watched_blocks(
+    work: Callable[[Block], T],
+    trained: Trained,
+    source: TableSource,
+    missing: Sequence[str],
+    watcher: Watcher,
+) -> Iterator[tuple[T, NewRows]]:
+    """Each block's result and sample. A worker does not know how many rows precede its block."""
+    before = 0
+
+    def on_table(table: Any) -> tuple[T, NewRows]:
+        table, block = _read(trained, table, missing)
+        return work(block), watcher.sample(table, block, before)
+
+    for result, some in source.map(on_table):
+        before += 0 if source.distributed else some.rows
+        yield result, some
 
 
 def scored(
@@ -64,6 +94,7 @@ def scored(
     table: Any,
     n_jobs: int | None,
     options: Mapping[str, Any],
+    watcher: Watcher,
 ) -> Array:
     """An answer for each row: a lazy Dask array for a Dask collection, or else a NumPy one."""
     if is_dask(table):
@@ -75,11 +106,11 @@ def scored(
             partial(_on_table, lambda b: score(b, 1), missing, trained), nothing, table
         )
         return lazy
-    answers = list(map_blocks(lambda block: score(block, n_jobs), trained, table, options))
+    answers = list(map_blocks(lambda block: score(block, n_jobs), trained, table, options, watcher))
     return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
 
 def _on_table(
     work: Callable[[Block], T], missing: Sequence[str], trained: Trained, table: Any
 ) -> T:
-    return work(_block_for(trained, table, missing))
+    return work(_read(trained, table, missing)[1])

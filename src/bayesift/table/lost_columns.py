@@ -41,11 +41,18 @@ class EmptyColumns(NamedTuple):
             return self if self.rows else other
         return EmptyColumns(self.rows + other.rows, self.columns & other.columns)
 
-    def notices(self, schema: Schema, details: Mapping[str, Any]) -> list[str]:
-        """For the model with this schema and these details."""
+    def lost(self, schema: Schema, details: Mapping[str, Any]) -> list[int]:
+        """Those that are not empty by chance, for the model with this schema and these details."""
         shares = details.get(MOSTLY_MISSING, {})
-        names = [schema.names[at] for at in sorted(self.columns) if schema.levels[at] != ()]
-        if not (lost := [n for n in names if shares.get(n, USUAL_SHARE) ** self.rows < CHANCE]):
+        return [
+            at
+            for at in sorted(self.columns)
+            if schema.levels[at] != ()
+            and shares.get(schema.names[at], USUAL_SHARE) ** self.rows < CHANCE
+        ]
+
+    def notices(self, schema: Schema, details: Mapping[str, Any]) -> list[str]:
+        if not (lost := [schema.names[at] for at in self.lost(schema, details)]):
             return []
         return [
             f"None of the {self.rows:,} rows has a value in {listing(lost)}, which had values in "

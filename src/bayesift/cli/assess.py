@@ -1,0 +1,46 @@
+"""bayesift assess"""
+
+from typing import Annotated, Any
+
+from typer import Argument
+
+from bayesift.cli.options import DecisionOptions, FileOptions, Json, Scheduler, option
+from bayesift.cli.paths import check_output
+from bayesift.report.terminal import show, show_json, tell
+
+
+def assess(
+    *,
+    model: Annotated[str, Argument(help="A file that `bayesift fit` wrote.", metavar="MODEL")],
+    data: Annotated[list[str], Argument(help="New rows, labelled or not.", metavar="DATA")],
+    target: Annotated[
+        str | None, option("The column of classes, if not named as in training.", "COLUMN")
+    ] = None,
+    group: Annotated[str | None, option("The column of subjects, for intervals.", "COLUMN")] = None,
+    positive: Annotated[str | None, option("The class to state sensitivity for.", "CLASS")] = None,
+    report: Annotated[str | None, option("Write a page to share.", "FILE.html")] = None,
+    identifiers: Annotated[
+        bool, option("Let the page name its worst rows.", None, "--identifiers")
+    ] = False,
+    json: Json = False,
+    decisions: DecisionOptions,
+    scheduler: Scheduler = None,
+    files: FileOptions,
+) -> None:
+    """Check a saved model on new rows: drift, and scores if they have labels."""
+    from bayesift.cli.settings import decision_settings
+    from bayesift.validation.assess import assess as assess_model
+
+    check_output(report, [model, *data])
+    options: dict[str, Any] = vars(files) | decision_settings(decisions) | {"scheduler": scheduler}
+    seen = assess_model(model, data, target, groups=group, positive=positive, **options)
+    if report:
+        from bayesift.report.page import write_report
+
+        write_report(seen, report, identifiers=identifiers)
+    if json:
+        show_json(seen.to_dict())
+    else:
+        show(seen.sections())
+    if report:
+        tell(f"Wrote {report}.")

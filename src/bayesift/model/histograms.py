@@ -1,0 +1,238 @@
+"""A histogram of each training column, which later rows are compared with. It discloses no row."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesift.arrays import Array, Floats, Ints, ratio, starts_of
+from bayesift.forms.form import shaped
+from bayesift.forms.level_map import LevelMap
+from bayesift.model.reference import LEAST_UNITS, quantiles_of
+from bayesift.record import Record
+from bayesift.table.block import Block
+from bayesift.table.checks.copies import has_copies
+from bayesift.table.checks.units import copies_in, numbered
+from bayesift.table.labelled import Labelled
+from bayesift.table.levels import is_withheld, rare_code
+from bayesift.table.new_rows import NEW
+from bayesift.table.schema import Schema
+
+if TYPE_CHECKING:
+    from bayesift.model.model import Model
+
+# The deciles, and a quantile in each tail. They give a bin more, and missing values have one too.
+CUTS = np.array([0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98])
+BINS = len(CUTS) + 2
+HALF_STEP = 0.5129  # an edge lies so far from its rounded quantile, where no rounded value does
+LEAST_LEVEL_SHARE = 0.005  # for a bin of its own, which bounds the bins of a category
+TESTED_SQUARE = 14.0  # about the squared normal deviate at which a test of drift rejects
+MOST_CLASSES, ROWS_A_COLUMN = 50, 20  # bound the tables for which `responses` are kept
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms(Record, tag="Histograms"):
+    """Arrays over columns have the numbers first and then the categories, as a block has them.
+
+    A number's bins are: missing, then those that its rising `edges` (numbers x CUTS) divide. A
+    category's are: missing, each level, and last the levels that are rare or new, whose own bins
+    have a share of 0. `shares` has all the bins end to end. `medians` are rounded, as the edges
+    are. Both are NaN for a column with under ten values.
+
+    The shares rest on `rows` rows, in groups of `group_size`. `dependence` bounds each column's
+    intraclass correlation within them. `responses` is classes x classes: in each line, the mean
+    probabilities that an uncalibrated model gives to the training rows of one class.
+    """
+
+    edges: Floats
+    medians: Floats
+    shares: Floats
+    rows: float
+    group_size: float = 1.0
+    dependence: Floats | None = None
+    responses: Floats | None = None
+
+    @staticmethod
+    def of(data: Labelled) -> "Histograms":
+        """From all these rows, which have the model's levels."""
+        weights = np.ones(len(data)) if data.weights is None else data.weights
+        weights, size = weights / weights.sum(), group_size(data.groups)
+        least = max(LEAST_UNITS, min(LEAST_UNITS * math.ceil(size), len(data) // 10))
+        numbers, rows = data.block.numbers, float(1 / (weights @ weights))
+        edges, medians = _rounded(quantiles_of(numbers.T, weights, least, CUTS))
+        starts = bin_starts(data.schema)
+        bins = bins_of(numbers, data.block.codes, edges, starts)
+        shares = np.bincount(bins.ravel(), weights.repeat(bins.shape[1]), starts[-1]).astype(float)
+        counts = np.bincount(bins.ravel(), minlength=starts[-1])
+        rare = (counts < LEAST_UNITS) | (shares < LEAST_LEVEL_SHARE)
+        for slot, at in enumerate(data.schema.categorical, len(edges)):
+            if (code := rare_code(levels := data.schema.levels[at] or ())) >= 0:
+                rare[starts[slot] + 1 + code] = True
+            for code in np.flatnonzero(~rare[starts[slot] + 1 : starts[slot + 1] - 1]).tolist():
+                rare[starts[slot] + 1 + code] = is_withheld(levels[code])
+        shares = with_rare_merged(shares, rare, starts, len(edges))
+        dependence = None
+        if data.groups is not None and size > 1:
+            dependence = _dependence(bins, shares, starts, len(edges), data.groups)
+        return Histograms(edges, medians, shares, rows, size, dependence)
+
+    def effective_rows(self, rows: float, size: float) -> Floats | float:
+        """For each column, the effective sample size of rows in groups of this size."""
+        return rows / (1 + (size - 1) * (1.0 if self.dependence is None else self.dependence))
+
+    @cached_property
+    def split(self) -> tuple[Floats, Floats, float]:
+        """A central value of each number, the share of rows above it, and how many rows."""
+        middle, bins = len(CUTS) // 2, self.shares[: BINS * len(self.edges)].reshape(-1, BINS)
+        return self.edges[:, middle], bins[:, middle + 2 :].sum(axis=1), self.rows
+
+    def is_valid(self, schema: Schema, classes: int) -> bool:
+        return bool(
+            self.edges.shape == (len(schema.numeric), len(CUTS))
+            and self.medians.shape == (len(schema.numeric),)
+            and shaped((int(bin_starts(schema)[-1]),), self.shares)
+            and self.shares.min() >= 0
+            and min(self.rows + 1e-6, self.group_size) >= 1
+            and (self.dependence is None or shaped((len(schema.names),), self.dependence))
+            and (self.responses is None or shaped((classes, classes), self.responses))
+        )
+
+
+@dataclass(eq=False)
+class KeptSample:
+    """A copy of some training rows, from which the histograms are made when they are first wanted.
+    Sorting every column would cost more than the fit of a simple model. It is never saved or
+    pickled. `size` is that of the table's groups, and `copies` says to look for those."""
+
+    data: Labelled
+    size: float
+    copies: bool = False
+    _made: Histograms | None = field(default=None, repr=False)
+
+    def histograms(self, model: "Model") -> Histograms:
+        if self._made is None:
+            data = replace(self.data, schema=model.schema, block=self.data.block.dense())
+            levels = LevelMap.between(self.data.schema, model.schema.levels)
+            responses = _responses(model, replace(data, block=levels.apply(data.block)))
+            data = replace(data, groups=_copies(self.data)) if self.copies else data
+            # A level that the model has dropped would be a new one in later rows.
+            maps = {
+                slot: np.append(np.where(m < 0, NEW, m)[:-1], -1) for slot, m in levels.maps.items()
+            }
+            made = Histograms.of(replace(data, block=replace(levels, maps=maps).apply(data.block)))
+            size = max(made.group_size, self.size)
+            self._made = replace(made, group_size=size, responses=responses)
+        return self._made
+
+    @cached_property
+    def split(self) -> tuple[Floats, Floats, float]:
+        """As that of the histograms, but at the means, which take no sorting."""
+        numbers = self.data.block.dense().numbers
+        with np.errstate(all="ignore"):
+            centres = np.nan_to_num(numbers.sum(axis=0) / len(numbers))
+        return centres, (numbers > centres).sum(axis=0) / len(numbers), len(numbers)
+
+
+def bin_starts(schema: Schema) -> Ints:
+    """The first bin of each column, and last the number of bins."""
+    return starts_of(np.concatenate([np.full(len(schema.numeric), BINS), np.add(schema.sizes, 2)]))
+
+
+def bins_of(numbers: Floats, codes: Ints, edges: Floats, starts: Ints) -> Ints:
+    """Rows x columns. A code under -1 is a new level."""
+    places = (numbers == numbers).view(np.int8)  # NaN, which is missing, is beyond no edge either
+    for edge in np.ascontiguousarray(edges.T):
+        places += (numbers > edge).view(np.int8)
+    bins: Ints = places + starts[: len(edges)]
+    if codes.shape[1]:
+        levels = np.where(codes < -1, starts[len(edges) + 1 :], codes + starts[len(edges) : -1] + 2)
+        bins = np.hstack([bins, levels - 1])
+    return bins
+
+
+def with_rare_merged(shares: Floats, rare: Array, starts: Ints, numbers: int) -> Floats:
+    """The shares of the levels that are flagged `rare` move to their column's last bin."""
+    if numbers == len(starts) - 1:
+        return shares
+    rare, firsts, lasts = rare.copy(), starts[numbers:-1], starts[numbers + 1 :] - 1
+    rare[: firsts[0]], rare[firsts], rare[lasts] = False, False, True
+    merged = np.where(rare, 0, shares)
+    merged[lasts] = np.add.reduceat(shares * rare, firsts)
+    return merged
+
+
+def group_size(groups: Array | None) -> float:
+    """The mean size of a row's group."""
+    if groups is None or not len(groups):
+        return 1.0
+    sizes = np.bincount(groups) if groups.dtype.kind == "i" else np.unique_counts(groups).counts
+    return float(np.square(sizes, dtype=float).sum() / len(groups))
+
+
+def _rounded(quantiles: Floats) -> tuple[Floats, Floats]:
+    """The edges and the medians. Quantiles keep three digits, of themselves or of their range.
+
+    An edge lies just above its quantile. Of equal quantiles the first gets one just below, so that
+    a common value has a bin to itself, in whatever precision a file holds it.
+    """
+    spread, size = quantiles[:, -1:] / 2 - quantiles[:, :1] / 2, np.abs(quantiles)
+    size = np.where(spread > 0, np.clip(size, 1e-9 * spread, spread), size)
+    step = 10 ** np.floor(np.log10(np.maximum(size, 1e-200)) - 2)
+    cuts = np.round(quantiles / step) * step
+    same = np.pad(cuts[:, 1:] == cuts[:, :-1], [(0, 0), (1, 1)])
+    edges = cuts + np.where(same[:, 1:] & ~same[:, :-1], -HALF_STEP, HALF_STEP) * step
+    return np.sort(edges, axis=1), cuts[:, len(CUTS) // 2].copy()
+
+
+def _dependence(bins: Ints, shares: Floats, starts: Ints, numbers: int, groups: Ints) -> Floats:
+    """Each column's intraclass correlation: the highest over a few indicators of its bins.
+
+    It comes from the cluster-robust design effect, which is first raised by the squared ratio of
+    t to normal quantiles, since few groups estimate it poorly.
+    """
+    order, sizes = np.argsort(groups, kind="stable"), np.unique_counts(groups).counts
+    bins, firsts, freedom = bins[order], starts_of(sizes)[:-1], max(len(sizes) - 1, 1)
+    levels = np.split(shares, starts[numbers:-1])[1:]
+    commonest = np.array([np.resize(np.argsort(-each)[:4], 4) for each in levels]).reshape(-1, 4)
+    places, effect = bins - starts[:-1], np.zeros(bins.shape[1])
+    for turn in range(5):
+        flags = places == 0
+        if turn:
+            flags[:, :numbers] = places[:, :numbers] > (2, 5, 8, 10)[turn - 1]
+            flags[:, numbers:] = places[:, numbers:] == commonest[:, turn - 1]
+        share = flags.mean(axis=0)
+        apart = np.add.reduceat(flags, firsts, axis=0, dtype=float) - sizes[:, None] * share
+        variance = len(flags) * share * (1 - share) * (1 - group_size(groups) / len(groups))
+        effect = np.maximum(effect, ratio(np.square(apart).sum(axis=0), variance))
+    effect *= freedom * math.expm1(TESTED_SQUARE / freedom) / TESTED_SQUARE
+    return np.where(effect > 0, (effect - 1) / (group_size(groups) - 1), 1).clip(0, 1)
+
+
+def _copies(data: Labelled) -> Ints | None:
+    """A group for each set of copies, if there are more than chance explains."""
+    return numbered(copies_in(data).keys(data, None)) if has_copies(data) else None
+
+
+def _responses(model: "Model", data: Labelled) -> Floats | None:
+    """None for a calibrated model, which needs none, and where training rows would flatter it."""
+    classes = len(model.classes)
+    counts = np.bincount(data.labels, minlength=classes)
+    if (
+        model.calibration
+        or model.name == "local"
+        or not (1 < len(data.classes) == classes <= MOST_CLASSES)
+        or counts.min() < LEAST_UNITS
+        or model.weight.sum() < ROWS_A_COLUMN * len(model.schema.names)
+    ):
+        return None
+    totals, weights = np.zeros((classes, classes)), data.weights
+    found = probabilities_as_trained(model, data.block)
+    np.add.at(totals, data.labels, found if weights is None else found * weights[:, None])
+    return ratio(totals, totals.sum(axis=1, keepdims=True))
+
+
+def probabilities_as_trained(model: "Model", block: Block) -> Floats:
+    """With the classes' training shares as the prior, whatever `priors` the model was given."""
+    return replace(model, prior=model.weight / model.weight.sum()).probabilities(block)

@@ -1,0 +1,141 @@
+"""The check for drift that a model's new rows get, in `assess` and in `predict`."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesift.errors import listing
+from bayesift.model.drift import GROSS, NOTABLE, Drift, without_markers
+from bayesift.model.drift_findings import finding
+from bayesift.model.model import Model
+from bayesift.table.block import Block
+from bayesift.table.new_rows import NewRows
+
+# Bounds on the new rows that are sampled, on their values, and on the rows from below.
+THOROUGH, QUICK = (20_000, 2**21, 300), (1000, 2**15, 50)
+LEAST_ROWS = 5  # of a table in memory; fewer could seldom show drift, and are wanted at once
+CLEAR_SHARE = 0.15  # of the rows that cross a column's centre; a gross shift moves more
+MOST_TOLD = 3  # columns that a notice describes; it counts the others
+
+
+class ColumnDrift(NamedTuple):
+    """`score` is the PSI, or None where the model has no histogram of the column."""
+
+    column: str
+    drifted: bool
+    score: float | None
+    finding: str
+
+
+class Monitor:
+    """Samples the blocks of a table for a model, and compares the sample with its training rows."""
+
+    def __init__(self, model: Model, bounds: tuple[int, int, int] = QUICK) -> None:
+        most, values, least = bounds
+        self.model, self.size = model, min(max(values // len(model.schema.names), least), most)
+
+    def wants(self, table: Any, block: Block) -> bool:
+        """Whether a table in memory is to be checked.
+
+        An array of numbers may be scored in microseconds. It is checked only if, in some column,
+        the share of rows above a central training value has clearly changed.
+        """
+        kept = self.model.histograms
+        if len(block) < LEAST_ROWS or block.is_sparse:
+            return False
+        if not isinstance(table, np.ndarray) or self.model.schema.categorical:
+            return True
+        if kept is None:
+            return len(block) * block.width > 16 * QUICK[1]
+        (centres, old, rows), some = kept.split, block[:: 1 + 4 * len(block) // self.size].numbers
+        apart = np.abs((some > centres).sum(axis=0) / len(some) - old).max()
+        chance = (1 / rows + 1 / len(some)) * (1 + math.log(len(old)) / 2)
+        return bool(apart**2 > max(CLEAR_SHARE**2, chance))
+
+    def sample(self, table: Any, block: Block, before: int = 0) -> NewRows:
+        """Of one block, which is the `table` in the model's schema."""
+        units = self.model.details.get("source", {}).get("units")
+        return NewRows.of(table, block, self.model.schema, self.size, before, units)
+
+    def drift(self, new: NewRows) -> Drift:
+        model = self.model
+        if training := model.training_histograms:
+            return Drift(model.schema, training, new)
+        from bayesift.model.implied_histograms import implied_histograms
+
+        implied = implied_histograms(model, without_markers(new.block, model.schema), new.codes)
+        return Drift(model.schema, implied, new, is_implied=True)
+
+    def notices(self, new: NewRows) -> list[str]:
+        """Of gross breaks, for `predict`. Columns that are empty have a notice of their own, and
+        so have those without a known level."""
+        schema, details = self.model.schema, self.model.details
+        told = new.empty.notices(schema, details)
+        if not len(new.block) or not (flags := (drift := self.drift(new)).drifted(GROSS)).any():
+            return told
+        positions, lost = self.positions, new.empty.lost(schema, details)
+        flags[len(schema.numeric) :] &= ~_without_known_levels(new)
+        slots = [slot for slot in np.flatnonzero(flags).tolist() if positions[slot] not in lost]
+        if not (slots := sorted(slots, key=lambda slot: -drift.psi[slot])):
+            return told
+        names = [schema.names[positions[slot]] for slot in slots]
+        found = [
+            f"{name!r}: {finding(drift, slot)}"
+            for name, slot in zip(names, slots[:MOST_TOLD], strict=False)
+        ]
+        others = [f"So do {listing(names[MOST_TOLD:], 4)}."] * (len(names) > MOST_TOLD)
+        opening = f"{len(names):,} columns differ" if len(names) > 1 else "A column differs"
+        advice = "The answers may be off. `bayesift assess` (assess in Python) tells more."
+        return [*told, " ".join([f"{opening} grossly from training.", *found, *others, advice])]
+
+    def columns(self, drift: Drift | None) -> tuple[ColumnDrift, ...]:
+        """A line for each column, in table order. A wide sparse matrix gives no `drift`."""
+        names = self.model.schema.names
+        if drift is None:
+            unchecked = "Not checked: the sparse matrix is too wide."
+            return tuple(ColumnDrift(name, False, None, unchecked) for name in names)
+        lines = dict(zip(self.positions, self._lines(drift), strict=True))
+        return tuple(ColumnDrift(name, *lines[at]) for at, name in enumerate(names))
+
+    @cached_property
+    def positions(self) -> tuple[int, ...]:
+        return self.model.schema.numeric + self.model.schema.categorical
+
+    def _lines(self, drift: Drift) -> Iterator[tuple[bool, float | None, str]]:
+        schema, limits = drift.schema, self._limits(drift)
+        lost, flags = drift.new.empty.lost(schema, self.model.details), drift.drifted().tolist()
+        for slot, at in enumerate(self.positions):
+            score = None if at in limits else float(drift.psi[slot])
+            if flags[slot]:
+                yield True, score, finding(drift, slot)
+            elif at in lost:
+                yield True, score, "It is empty, and had values in training."
+            elif at in limits:
+                yield False, score, limits[at]
+            elif drift.psi[slot] >= NOTABLE:
+                yield False, score, "The difference could be chance, with so few rows."
+            else:
+                later = "Dates are not earlier than in training." * bool(drift.later[slot])
+                yield False, score, later or "No change of note."
+
+    def _limits(self, drift: Drift) -> dict[int, str]:
+        """What could not be checked, by table position."""
+        schema, unknown = drift.schema, np.isnan(drift.training.medians).tolist()
+        numbers = zip(schema.numeric, unknown, strict=True)
+        if not drift.is_implied:
+            few = "Checked only for missing values: training had too few for a histogram."
+            return {at: few for at, is_unknown in numbers if is_unknown}
+        from bayesift.model.implied_histograms import level_counts
+
+        counted = dict(level_counts(self.model))
+        levels = "Checked only for new levels and for being empty."
+        limits = {at: levels for at in schema.categorical if at not in counted}
+        words = "Checked only against the mean and variance.", "Checked only for being empty."
+        return limits | {at: words[is_unknown] for at, is_unknown in numbers}
+
+
+def _without_known_levels(new: NewRows) -> Any:
+    return (new.codes < 0).all(axis=0) & (new.codes < -1).any(axis=0)

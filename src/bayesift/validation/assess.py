@@ -1,0 +1,179 @@
+"""A fitted model on new rows, with nothing refitted."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
+
+from bayesift.errors import InputError, tell_of
+from bayesift.fitting.pipeline import FoldModels
+from bayesift.model.costs import Costs
+from bayesift.model.file import read_model
+from bayesift.model.levels import reading
+from bayesift.model.model import Model
+from bayesift.model.monitoring import THOROUGH, Monitor
+from bayesift.model.prevalence import prevalence
+from bayesift.model.priors import Priors
+from bayesift.progress import advance, task
+from bayesift.recipes.catalogue import recipe_of
+from bayesift.sources.dataset import Dataset
+from bayesift.sources.opening import (
+    TableOptions,
+    is_dask,
+    is_path,
+    open_dataset,
+    open_source,
+    used_columns,
+)
+from bayesift.sources.scoring import watched_blocks
+from bayesift.sources.source import TableSource
+from bayesift.sources.thinned import for_scoring
+from bayesift.table.checks.cleaning import Cleaner, Roles
+from bayesift.table.checks.spelling import find_column
+from bayesift.table.levels import with_rare_level
+from bayesift.table.new_rows import NewRows
+from bayesift.table.opening import open_columns
+from bayesift.table.schema import match_spellings
+from bayesift.table.values import is_a
+from bayesift.validation.assessment import Assessment
+from bayesift.validation.decisions import DecisionRule
+from bayesift.validation.evaluating import Scheme, _all_classes, _evaluation, _positive
+from bayesift.validation.evaluation import Evaluation
+from bayesift.validation.held_out import Scorer
+
+SCHEME = "a test on new rows, with nothing refitted"
+
+
+def assess(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    positive: Any = None,
+    priors: Priors = None,
+    costs: Costs = None,
+    error_rate: float | None = None,
+    unknown_rate: float | None = None,
+    **options: Unpack[TableOptions],
+) -> Assessment:
+    """See how a fitted model does on new rows, and how they differ from its training rows.
+
+    Nothing is refitted. Drift and the classes' present shares need no labels.
+
+    Parameters
+    ----------
+    model : fitted classifier or path
+        One of bayesift's, or its model file.
+    X : table
+        Any that `predict` takes. A large one is read in blocks.
+    y : column name or labels, optional
+        By default, the column that was the target in training, if the table has it. Rows without a
+        label count toward drift alone.
+    groups, positive, priors, costs, error_rate, unknown_rate
+        As for `evaluate`. They bear on the evaluation alone.
+    **options
+        For a path, the options of `read_table`.
+
+    Returns
+    -------
+    Assessment
+        It prints as a summary, and `write_report` makes a page of it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from bayesift import NaiveBayes
+    >>> table = load_wine(as_frame=True).frame
+    >>> model = NaiveBayes().fit(table[::2], "target")
+    >>> seen = assess(model, table[1::2].assign(proline=table.proline / 1000))
+    >>> seen.drift.filter("drifted")["column"].to_list()
+    ['proline']
+    """
+    fitted, rates = _fitted(model), {"error_rate": error_rate, "unknown_rate": unknown_rate}
+    rule = DecisionRule.of(priors=priors, costs=costs, **rates)
+    X = X.to_dict() if is_a(X, "pandas", "Series") else used_columns(X, fitted)
+    if is_path(X):  # opened once, since a pipe cannot be read again
+        X = open_source(X, Roles(y, None, groups), fitted, options)[0]
+        columns, options = X.reader.columns, {"find_units": options.get("find_units", True)}
+        y = _target_among(columns, fitted) if y is None else find_column(y, columns, "--target")
+        X.reader.target = y
+    elif y is None:
+        y = _target_among(_columns_of(X), fitted)
+    source, unapplied = open_source(X, Roles(), fitted, options)
+    monitor = Monitor(fitted, THOROUGH)
+    new = _sample(monitor, source, unapplied.missing)
+    evaluation, n_jobs = None, getattr(model, "n_jobs", None)
+    if y is not None and _has_labels(source, y, unapplied.missing):
+        like = replace(fitted, schema=with_rare_level(fitted.schema))
+        test = open_dataset(X, y, None, groups, trained=like, n_jobs=n_jobs, **options)
+        evaluation = _evaluate(fitted, test, Scheme(positive=positive, rule=rule))
+    if evaluation is None:
+        tell_of(notices := tuple(dict.fromkeys(source.notices)))
+    else:
+        notices = evaluation.origin.notices
+    drift = monitor.drift(new) if len(new.block) else None
+    columns, shares = monitor.columns(drift), prevalence(fitted, drift) if drift else None
+    return Assessment(fitted, new.rows, drift, columns, shares, evaluation, source.name, notices)
+
+
+def _evaluate(model: Model, test: Dataset, scheme: Scheme) -> Evaluation:
+    test.find_copies()
+    test = for_scoring(test)
+    classes = _all_classes(model.classes, test.classes, test)
+    scheme = replace(scheme, positive=_positive(classes, model, scheme), random_state=None)
+    batch = [FoldModels(0, 0, 0, [reading(model, test.schema)])]
+    scores = Scorer((), scheme.rule, classes).run([batch], test)[0]
+    result = _evaluation(recipe_of(model), SCHEME, test, test, scores, scheme, classes)
+    return replace(result, final=partial({0: model}.get, 0))
+
+
+def _fitted(model: Any) -> Model:
+    if isinstance(model, str | os.PathLike):
+        return read_model(model)
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, type) or not hasattr(type(model), "model_"):
+        raise InputError(
+            f"assess needs a fitted classifier of bayesift, or its file, and got {model!r:.60}. "
+            "Fit one first, or measure a kind of model with evaluate."
+        )
+    fitted: Model = model.model_
+    return fitted
+
+
+def _columns_of(table: Any) -> Sequence[Any]:
+    if is_a(table, "polars", "LazyFrame"):
+        return list(table.collect_schema())
+    return getattr(table, "columns", ()) if is_dask(table) else open_columns(table).names or ()
+
+
+def _target_among(columns: Sequence[Any], model: Model) -> str | None:
+    """The column that was the target in training, if there is one."""
+    target, used = model.details.get("source", {}).get("target"), set(model.schema.names)
+    names = [name for name in map(str, columns) if name not in used]
+    at = -1 if target is None else match_spellings([target], names)[0]
+    return names[at] if at >= 0 else None
+
+
+def _has_labels(source: TableSource, y: Any, missing: Sequence[str]) -> bool:
+    """A table may have the target's column before it has any outcome."""
+    cleaner = Cleaner(Roles(y), missing=missing)
+
+    def has_some(table: Any) -> bool:
+        return any(label is not None for label in cleaner.labels(cleaner.open(table), None)[1])
+
+    return not isinstance(y, str) or any(source.map(has_some))
+
+
+def _sample(monitor: Monitor, source: TableSource, missing: Sequence[str]) -> NewRows:
+    """Of all the rows, labelled or not."""
+    new = None
+    with task("Reading", None):
+        for rows, some in watched_blocks(len, monitor.model, source, missing, monitor):
+            new = some if new is None else new.merge(some)
+            advance(rows)
+    if new is None:
+        raise InputError("The table has no rows to assess the model on. Give it some.")
+    return new
