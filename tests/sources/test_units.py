@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
@@ -39,6 +40,8 @@ NAMES = {
     "patient_id": lambda unit, turn: unit + 100,
     "Subject": lambda unit, turn: f"sub{unit}" if turn else f"Sub{unit} ",
     "who": lambda unit, turn: f"w{unit}",
+    "tag": lambda unit, turn: unit + 1,
+    "chip": lambda unit, turn: 7919 * unit % 10_007 + 10**6,
     "sample": lambda unit, turn: f"S{unit}_{'abcd'[turn]}",
     "tube": lambda unit, turn: f"T{unit}{'abcd'[turn]}",
     "file": lambda unit, turn: f"oil-{unit} rep{turn + 1}.csv",
@@ -61,6 +64,51 @@ def test_named_units_stay_whole(name):
         assert result.accuracy < 0.72
         assert any("counts as one unit" in notice for notice in result.origin.notices)
     assert bs.evaluate(MEMORISING, table, "label").accuracy < 0.72
+
+
+@pytest.mark.parametrize("name", ["patient_id", "who", "tag", "sample"])
+@pytest.mark.parametrize("how", ["named", "unnamed", "two levels"])
+def test_units_in_a_pandas_index_stay_whole(name, how):
+    table, unit = named(name, spread=0.5)
+    frame = table.to_pandas().set_index(name, append=how == "two levels")
+    frame = frame.rename_axis(None) if how == "unnamed" else frame
+    assert_whole(bs.evaluate("naive", frame, "label").folds, unit)
+    X, y = frame.drop(columns="label"), frame["label"]
+    assert_whole(bs.evaluate(MEMORISING, X, y).folds, unit)
+    assert len(bs.NaiveBayes().fit(X, y).predict(X.reset_index(drop=True))) == len(y)
+    with pytest.raises(bs.InputError, match="of a subject in"):
+        bs.evaluate("naive", frame.iloc[:200], "label", test=frame.iloc[200:])
+
+
+def test_the_index_of_concatenated_frames_gives_no_units():
+    parts = [replicates(100, 1, seed=seed)[0].sort("label").to_pandas() for seed in range(3)]
+    assert not open_dataset(pd.concat(parts), "label").grouped
+
+
+@pytest.mark.parametrize("units", [60, 30_000])
+def test_numbers_that_count_subjects_are_set_aside_and_amounts_stay(units):
+    table, unit, _ = replicates(units, 3, spread=0.5)
+    income = np.random.default_rng(0).choice(10**7, units, replace=False)[unit]
+    for column, stays in ((unit, False), (income, True)):
+        dataset = open_dataset(table.with_columns(v=column), "label")
+        assert (dataset.group_count, "v" in dataset.schema.names) == (units, stays)
+    assert not open_dataset(table.with_columns(v=unit), "label", keep="v").grouped
+
+
+def test_numbers_that_are_no_subjects_stay_features():
+    random = np.random.default_rng(0)
+    age, noise = random.integers(18, 90, 600), random.normal(size=(600, 3))
+    copied = random.integers(150, size=600)
+    tables = (
+        pl.DataFrame(age[:, None] + 0.3 * noise).with_columns(v=age, label=age > 50),
+        pl.DataFrame(noise).with_columns(v=age, label=age % 2),
+        pl.DataFrame(noise[age]).with_columns(v=age, label=(age % 2 + noise[:, 0]) > 0.5),
+        pl.DataFrame(noise[copied]).with_columns(v=copied, label=copied % 2),
+    )
+    for table in tables:
+        dataset = open_dataset(table, "label")
+        assert "v" in dataset.schema.names
+        assert not dataset.grouped
 
 
 @pytest.mark.parametrize("name", ["patient_id", "sample"])

@@ -78,7 +78,8 @@ class Checker:
                 cleaner, schema=model.schema, classes=model.classes, growing=self.growing
             )
             column, parts, given = model.details.get("source", {}).get("units", (None, 0, False))
-            if column in names and (given or self.find_units) and not self.has_groups(rows):
+            present = column is not None and (column in names or column in opened.index())
+            if present and (given or self.find_units) and not self.has_groups(rows):
                 known = replace(known, units=Units(column, parts))
             return check_later(later, known)
         if reading.categorical:

@@ -16,7 +16,7 @@ from bayesift.sources.groups import COUNTING_GROUPS
 from bayesift.sources.passes import Census, Job, Outcome, Part, Pass, class_counts, together
 from bayesift.sources.sample import sampling as sampling_job
 from bayesift.sources.splits import Round
-from bayesift.table.checks.cleaning import Cleaner, RawBlock
+from bayesift.table.checks.cleaning import Cleaner, RawBlock, cells_of
 from bayesift.table.checks.copies import has_copies
 from bayesift.table.checks.labels import check_target
 from bayesift.table.checks.units import Units, copies_in, name_hashes
@@ -194,8 +194,7 @@ def _has_small_units(first: RawBlock, cleaner: Cleaner) -> bool:
     """Whether a sample of whole groups would have many of them, to judge by the first rows."""
     name, column = cleaner.names.groups or cleaner.units.column, first.apart.groups
     if name is not None:
-        source = open_columns(first.table)
-        column = source.cells((source.names or ()).index(name))
+        column = cells_of(name, open_columns(first.table))
     if column is None or cleaner.units.parts:
         return True
     return len(column) <= MOST_ROWS_A_UNIT * len(distinct(native(column))[1])

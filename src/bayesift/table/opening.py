@@ -65,6 +65,10 @@ class Opened:
         """As `column`, for one that is known to hold categories."""
         return self.column(at)
 
+    def index(self) -> dict[str, Any]:
+        """The levels of a pandas index, by name, but for those that are columns too."""
+        return {}
+
     def numbers_view(self, places: Sequence[int], converted: Mapping[int, Array]) -> ColumnView:
         """The numbers of some columns. Those that are not plain come `converted`."""
         return ColumnArrays(
@@ -212,6 +216,17 @@ class _Pandas(Opened):
                 return together[:, slots]
             return ColumnArrays([together[:, slot] for slot in slots])
         return super().numbers_view(places, converted)
+
+    def index(self) -> dict[str, Any]:
+        if is_a(index := self._frame.index, "pandas", "RangeIndex") and index.name is None:
+            return {}
+        unnamed = "(index)" if index.nlevels == 1 else "(index level {})"
+        names = (unnamed.format(at) if n is None else str(n) for at, n in enumerate(index.names))
+        return {
+            name: native(index.get_level_values(at).to_series())
+            for at, name in enumerate(names)
+            if name not in (self.names or ())
+        }
 
     def _sweep(self, places: Sequence[int], frame: Any) -> None:
         self._columns = {at: native(c) for at, (_, c) in zip(places, frame.items(), strict=True)}

@@ -26,7 +26,7 @@ from bayesift.table.checks.identifiers import (
     named_as_identifier,
     named_as_subject_id,
     names_subjects,
-    possible_row_numbers,
+    screen_whole_numbers,
     why_identifier,
 )
 from bayesift.table.checks.labels import check_target
@@ -37,7 +37,12 @@ from bayesift.table.checks.spelling import (
     known_spellings,
     usual_spellings,
 )
-from bayesift.table.checks.subjects import find_subjects, pure_codes
+from bayesift.table.checks.subjects import (
+    find_subjects,
+    only_names,
+    possible_subject_numbers,
+    pure_codes,
+)
 from bayesift.table.checks.units import Units
 from bayesift.table.encoding import check_shape, map_columns
 from bayesift.table.free_text import has_phrases, is_free_text
@@ -104,7 +109,7 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
     texts = _free_text(source, places, cleaner, options)
     cleaner = replace(cleaner, free_text=texts, exact=cleaner.exact | set(texts))
     aside = _SetAside(
-        source, [at for at in places if names[at] not in texts], keep, options.growing
+        source, [at for at in places if names[at] not in texts], keep, options.growing, labels[0]
     )
     # With labels apart, an empty column stays: partial_fit or merge may bring its values.
     unused = {*aside.identifiers, *aside.nested, *(aside.empty if target is not None else ())}
@@ -115,12 +120,19 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
     units, ungrouped = Units(), cleaner.names.groups is None and rows.apart.groups is None
     if ungrouped and options.find_units and not options.growing:
         named = aside.named | _dropped_subjects(source, options)
-        others = {name: content for name, content in used.items() if name not in keep}
-        units = _units(rows, replace(cleaner, features=features), labels, named, others)
-    if units.column in used and len(features) > 1:
-        aside.add(units.column, _SUBJECTS)
-        features = tuple(name for name in features if name != units.column)
-        del used[units.column]
+        others = used | possible_subject_numbers(source, aside.numbered, labels[0])
+        others = {name: others[name] for name in others if name not in keep and name not in unused}
+        units = _units(
+            rows, replace(cleaner, features=features), labels, named, others, source.index()
+        )
+        if (
+            units.column in others
+            and len(features) > 1
+            and only_names(units.column, others[units.column])
+        ):
+            aside.add(units.column, _SUBJECTS)
+            features = tuple(name for name in features if name != units.column)
+            used.pop(units.column, None)
     notices = aside.notices()
     if ungrouped and not units:
         notices += _possible_subjects(used, labels[0])
@@ -201,9 +213,10 @@ def _units(
     labels: Distinct,
     named: dict[str, Content],
     used: dict[str, Content],
+    index: dict[str, Any],
 ) -> Units:
     """Only the rows that have a label are looked at."""
-    if not (named or used):
+    if not (named or used or index):
         return Units()
     known = np.array([value is not None for value in labels[1]])
     places = None if known.all() else np.flatnonzero(known[labels[0]])
@@ -220,7 +233,8 @@ def _units(
         return cleaner.clean(RawBlock(take(rows.table, some), apart)).data
 
     named, used = ({name: labelled(c) for name, c in each.items()} for each in (named, used))
-    return find_subjects(named, used, labelled(labels)[0], encoded)
+    index = {name: c if places is None else take(c, places) for name, c in index.items()}
+    return find_subjects(named, used, index, labelled(labels)[0], encoded)
 
 
 def check_later(rows: RawBlock, cleaner: Cleaner) -> Checked:
@@ -287,10 +301,12 @@ class _SetAside:
     """Identifiers with their notices, and `empty` and `nested` columns.
 
     `contents` has the columns that were looked at. The others are plainly measurements. `named` has
-    those of the identifiers that may say whose row it is.
+    those of the identifiers that may say whose row it is, and so may the `numbered` places.
     """
 
-    def __init__(self, source: Opened, places: list[int], keep: set[str], growing: bool) -> None:
+    def __init__(
+        self, source: Opened, places: list[int], keep: set[str], growing: bool, labels: Ints
+    ) -> None:
         names = source.names or ()
         plain = [at for at in places if at in source.plain and at not in source.contents]
         others = sorted(set(places) - set(plain))
@@ -299,7 +315,8 @@ class _SetAside:
         looked = map_columns(lambda at: source.content(at, names[at]), others, source)
         self.contents: dict[int, Content] = dict(zip(others, looked, strict=True))
         named = [at for at in plain if named_as_identifier(names[at])]
-        for at in {*possible_row_numbers(source, plain), *named}:
+        counters, self.numbered = screen_whole_numbers(source, plain, labels)
+        for at in {*counters, *named}:
             self.contents[at] = as_numbers(source.column(at), names[at])
         self.nested, self.empty = [names[at] for at in sorted(nested)], list[str]()
         self.identifiers: dict[str, str] = {}

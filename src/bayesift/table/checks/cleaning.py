@@ -140,7 +140,7 @@ class Cleaner:
         schema, block = self._encode(source) if len(codes) else (Schema((), ()), Block(0, []))
         weights = None if weights is None or not len(codes) else check_weights(weights, len(codes))
         data = Labelled(schema, classes, block, numbers, weights)
-        names = self.units.column and source.cells(_place(self.units.column, source))
+        names = self.units.column and cells_of(self.units.column, source)
         return Cleaned(data, table, groups, places, count - len(codes), names)
 
     def frame(self, table: Any) -> Any:
@@ -206,6 +206,12 @@ def count_texts(content: Distinct) -> Counter[str] | None:
             if type(value) is str:
                 counts[value] += rows
     return counts
+
+
+def cells_of(name: str, source: Opened) -> Any:
+    """A column, or else a level of the index."""
+    index = {} if name in (source.names or ()) else source.index()
+    return index[name] if name in index else source.cells(_place(name, source))
 
 
 def _place(name: str, source: Opened) -> int:

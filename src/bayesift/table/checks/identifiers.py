@@ -13,6 +13,7 @@ from bayesift.table.values import Distinct, count_codes
 
 _FEWEST_ROWS = 10  # fewer may all differ, or count up, by chance
 _FIRST_ROWS, _MORE_ROWS = 40, 400  # the rows in which most columns show a fraction or a repeat
+_MOST_MIXED = 0.1  # of the repeats of a subject's number have another class
 _MANY_LEVELS = 24  # more months or hours than these are levels that new rows will not have
 _ID_WORDS = {"id", "uuid", "guid", "idx", "rowid", "rownames", "identifier", "mrn", "pid"}
 _COUNTER_WORDS = {
@@ -53,18 +54,25 @@ def named_as_identifier(name: str) -> bool:
     return all(w in _SUBJECT_WORDS or w in _COUNTER_WORDS or w in ("#", "s") for w in stems)
 
 
-def possible_row_numbers(source: Opened, places: Sequence[int]) -> list[int]:
-    """Those of some plain numeric columns that their first rows do not clear, all at once."""
+def screen_whole_numbers(
+    source: Opened, places: Sequence[int], labels: Array
+) -> tuple[list[int], list[int]]:
+    """Those of some plain numeric columns that may number the rows, and those that may number
+    subjects of one class each, to judge by their first rows, all at once."""
     if not places:
-        return []
+        return [], []
     head = row_major(source.numbers_view(places, {})[:_MORE_ROWS], np.float64)
     whole = np.flatnonzero((head[:_FIRST_ROWS] == head[:_FIRST_ROWS].round()).all(axis=0))
     if not len(whole):
-        return []
-    ordered = np.sort(head[:, whole], axis=0)
-    unique = (ordered[1:] != ordered[:-1]).all(axis=0)
+        return [], []
+    order = (head := head[:, whole]).argsort(axis=0)
+    ordered, classes = head[order, np.arange(len(whole))], labels[order]
+    repeated = ordered[1:] == ordered[:-1]
+    repeats = repeated.sum(axis=0)
+    pure = (repeated & (classes[1:] != classes[:-1])).sum(axis=0) <= _MOST_MIXED * repeats
     # The first column may also start counting again, where tables were stacked.
-    return [places[at] for at in whole[unique | (whole + places[0] == 0)].tolist()]
+    counters = whole[(repeats == 0) | (whole + places[0] == 0)]
+    return [places[at] for at in counters.tolist()], [places[at] for at in whole[pure].tolist()]
 
 
 def why_identifier(name: str, content: Content, *, leading: bool) -> str | None:

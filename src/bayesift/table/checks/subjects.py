@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesift.arrays import Array, Ints, ints
-from bayesift.table.checks.copies import SEARCHED
+from bayesift.table.checks.copies import SEARCHED, row_hashes
 from bayesift.table.checks.identifiers import (
     Content,
     fewest_subjects,
@@ -17,7 +17,9 @@ from bayesift.table.checks.identifiers import (
 )
 from bayesift.table.checks.units import Units, name_hashes, numbered
 from bayesift.table.labelled import Labelled
-from bayesift.table.values import count_codes
+from bayesift.table.opening import Opened
+from bayesift.table.quantities import as_numbers
+from bayesift.table.values import count_codes, distinct, take
 
 MOST_PARTS = 3  # cut from the end of a name, as from S1_rep2.csv
 FEWEST_UNITS, FEWEST_UNNAMED_UNITS = 5, 20
@@ -30,49 +32,129 @@ MOST_DISAGREEMENT, LEAST_EXPECTED = 0.05, 6
 # With more of the rows in classes of a single subject, the subjects are what is to be told apart.
 MOST_IN_LONE_SUBJECTS = 0.9
 MOST_ROWS = 200_000  # in which a column's classes are compared
+# A column is cleared at once if this share of the values that recur in its first rows mix classes.
+FIRST_ROWS, PLAINLY_MIXED = 2000, 0.25
+END_COLUMNS = 8
+MOST_STEP = 2  # between the numbers that count subjects off, as a median
+MOST_COPIES = 0.8  # of the rows that repeat a subject's number are identical to another
 
 
 def find_subjects(
     identifiers: Mapping[str, Content],
     features: Mapping[str, Content],
+    index: Mapping[str, Any],
     labels: Ints,
     encoded: Callable[[Array], Labelled],
 ) -> Units:
-    """From the contents of the columns that were set aside, and of some that were not.
+    """From the contents of the columns that were set aside and of some that were not, and from the
+    levels of a frame's `index`.
 
     encoded(rows) gives those rows' features. A column that is named as a subject's id needs no
     further evidence. Where none repeats so far, the first such is returned as `dormant`.
     """
     named = {name: _codes(values) for name, values in identifiers.items() if named_as_subject(name)}
+    named |= {name: _codes(distinct(index[name])) for name in index if named_as_subject(name)}
     named = {name: codes for name, codes in named.items() if not _are_classes(codes, labels)}
     if repeating := [name for name, codes in named.items() if _repeats(name, codes)]:
         return Units(min(repeating, key=lambda name: named[name].max()))
-    count = min(int(SEARCHED * math.sqrt(len(labels))), len(labels))
-
-    def drawn() -> Array:
-        return np.sort(np.random.default_rng(0).choice(len(labels), count, replace=False))
-
     for name, content in features.items():
-        if (codes := pure_codes(name, content, labels)) is not None:
-            rows, units = drawn(), int(codes.max()) + 1
-            small = named_as_identifier(name) and len(codes) <= MOST_REPLICATES * units
-            if small or _are_alike(encoded(rows), codes[rows], name):
-                return Units(name)
-    for name, content in identifiers.items():
-        if isinstance(content, tuple):
-            rows = drawn()
-            names = np.array([content[1][code] for code in content[0][rows].tolist()], object)
-            if parts := _replicate_parts(names, labels[rows], len(labels), partial(encoded, rows)):
-                return Units(name, parts)
+        if _behaves_as_subject(name, content, labels, encoded):
+            return Units(name)
+    texts = {name: content for name, content in identifiers.items() if isinstance(content, tuple)}
+    rows = _drawn(len(labels)) if texts or index else np.empty(0, int)
+    drawn = {name: (codes[rows], values) for name, (codes, values) in texts.items()}
+    for name, level in index.items():
+        content = distinct(take(level, rows))
+        if _index_has_subjects(_codes(content), labels[rows], len(labels), partial(encoded, rows)):
+            return Units(name)
+        if any(isinstance(value, str) for value in content[1][:2]):
+            drawn[name] = content
+    for name, (codes, values) in drawn.items():
+        names = np.array([values[code] for code in codes.tolist()], object)
+        if parts := _replicate_parts(names, labels[rows], len(labels), partial(encoded, rows)):
+            return Units(name, parts)
     # Two files may each number their rows under the name id.
     waiting = next((name for name in named if name.casefold() != "id"), None)
     return Units(waiting, dormant=waiting is not None)
 
 
-def pure_codes(name: str, content: Content, labels: Ints) -> Ints | None:
-    """The codes of a column of many texts, or one named as an id, if each has a single class."""
+def _drawn(rows: int) -> Array:
+    """Random rows, enough to hold many pairs of one subject."""
+    if (count := int(SEARCHED * math.sqrt(rows))) >= rows:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+
+
+def possible_subject_numbers(source: Opened, places: list[int], labels: Ints) -> dict[str, Content]:
+    """Those of some columns of whole numbers that are not cleared by rows from all over the table.
+    Of very many, only those at the table's ends are tried."""
+    if not places:
+        return {}
+    places = (
+        places if len(places) <= 2 * END_COLUMNS else places[:END_COLUMNS] + places[-END_COLUMNS:]
+    )
+    names, rows = source.names or (), _drawn(source.rows)
+    return {
+        names[at]: as_numbers(source.column(at), names[at])
+        for at in places
+        if _share_classes(
+            _codes(as_numbers(take(source.column(at), rows), names[at])), labels[rows]
+        )
+    }
+
+
+def only_names(name: str, content: Content) -> bool:
+    """Whether the column that gave the units says nothing else. Numbers that neither count the
+    subjects off nor start alike, as serial numbers do, may be an amount such as an income."""
+    if isinstance(content, tuple) or named_as_identifier(name):
+        return True
+    values = np.unique(content[content == content])
+    return bool(np.median(np.diff(values)) <= MOST_STEP or values[-1] < 2 * values[0])
+
+
+def _behaves_as_subject(
+    name: str, content: Content, labels: Ints, encoded: Callable[[Array], Labelled]
+) -> bool:
+    """Whether each value has one class, and rows that are alike. Mere numbers must also be no
+    measurement, whose neighbouring values have like rows too, nor repeat only in copies."""
+    mere_numbers = not (isinstance(content, tuple) or named_as_identifier(name))
+    if (codes := pure_codes(name, content, labels, mere_numbers)) is None:
+        return False
+    if named_as_identifier(name) and len(codes) <= MOST_REPLICATES * (codes.max() + 1):
+        return True
+    data, codes = encoded(rows := _drawn(len(labels))), codes[rows]
+    if not _are_alike(data, codes, name):
+        return False
+    if not mere_numbers:
+        return True
+    values, firsts = np.unique(codes, return_index=True)
+    copies = len(data) - len(np.unique(row_hashes(data.block, data.schema)))
+    if copies > MOST_COPIES * (len(data) - len(values)):
+        return False
+    firsts = firsts[data.labels[firsts].argsort(kind="stable")]
+    return not _are_alike(data[firsts], ints(np.arange(len(firsts)) // 2), name)
+
+
+def _index_has_subjects(
+    codes: Ints, labels: Ints, rows: int, encoded: Callable[[], Labelled]
+) -> bool:
+    """From some of a table's `rows`. An index also repeats where frames were concatenated, but its
+    rows are then not alike."""
+    return (_are_few_each(codes, rows) or _share_classes(codes, labels)) and _are_alike(
+        encoded(), codes
+    )
+
+
+def pure_codes(name: str, content: Content, labels: Ints, numbers: bool = False) -> Ints | None:
+    """The codes of a column of many texts, or one named as an id, if each has a single class.
+    With `numbers`, also those of any column of whole numbers."""
     fewest = FEWEST_UNITS if (named := named_as_identifier(name)) else FEWEST_UNNAMED_UNITS
-    if not (named or (isinstance(content, tuple) and len(content[1]) >= fewest)):
+    if isinstance(content, tuple):
+        if not (named or len(content[1]) >= fewest) or _plainly_mixed(content[0], labels):
+            return None
+    elif not (named or (numbers and not (content[:FIRST_ROWS] % 1 > 0).any())) or _plainly_mixed(
+        content, labels
+    ):
         return None
     first = slice(MOST_ROWS)
     head = (content[0][first], content[1]) if isinstance(content, tuple) else content[first]
@@ -82,16 +164,31 @@ def pure_codes(name: str, content: Content, labels: Ints) -> Ints | None:
     return codes if codes.max() + 1 >= fewest else None
 
 
+def _plainly_mixed(values: Array, labels: Ints) -> bool:
+    """Whether the first rows show many values with several classes. A few may mean missing."""
+    order = values[:FIRST_ROWS].argsort()
+    values, labels = values[order], labels[order]
+    repeated = values[1:] == values[:-1]
+    mixed = len(np.unique(values[1:][repeated & (labels[1:] != labels[:-1])]))
+    return bool(mixed > 3 + PLAINLY_MIXED * np.count_nonzero(repeated[1:] > repeated[:-1]))
+
+
+def _are_few_each(codes: Ints, rows: int) -> bool:
+    """Whether several values recur in these of a table's `rows`, and have few rows each in all."""
+    sizes = np.bincount(codes + 1)[1:]
+    others = (sizes @ (sizes - 1)) / len(codes) * rows / len(codes)
+    return bool(others < MOST_REPLICATES and np.count_nonzero(sizes > 1) >= FEWEST_UNITS)
+
+
 def _replicate_parts(names: Any, labels: Ints, rows: int, encoded: Callable[[], Labelled]) -> int:
     """How many parts to cut from some names of a table's `rows` so that replicates share one, as
     S1_a and S1_b do. The rows of a stem must be few, and agree in class or else be alike."""
     for parts in range(MOST_PARTS, 0, -1):
         hashes = name_hashes(names, parts)
         codes = np.where(hashes == 0, -1, numbered(hashes))
-        sizes = np.bincount(codes + 1)[1:]
-        others = (sizes @ (sizes - 1)) / len(names) * rows / len(names)  # of a row's stem, in all
-        few = others < MOST_REPLICATES and np.count_nonzero(sizes > 1) >= FEWEST_UNITS
-        if few and (_share_classes(codes, labels) or _are_alike(encoded(), codes)):
+        if _are_few_each(codes, rows) and (
+            _share_classes(codes, labels) or _are_alike(encoded(), codes)
+        ):
             return parts
     return 0
 
