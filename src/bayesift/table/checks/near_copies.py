@@ -24,7 +24,7 @@ MOST_TWINS = 12
 RATIO, JOINING_RATIO = 0.5, 0.65
 FEWEST_ROWS, MOST_ROWS = 2 * MOST_TWINS, 20_000
 FIRST_PROBES, PROBES = 16, 128  # rows of which one must have a twin, and rows that then decide
-LEAST_SHARE, OVER_CHANCE = 0.1, 2  # of the rows have twins, beyond so many times chance's share
+LEAST_SHARE, OVER_CHANCE = 0.25, 2  # of the rows have twins, beyond so many times chance's share
 DISTANCES = 2**20  # held at once
 
 
