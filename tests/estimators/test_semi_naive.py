@@ -233,3 +233,13 @@ def test_a_sample_that_favours_a_rare_class_does_not_inflate_it():
     X = random.normal(size=(60_000, 2)) + y[:, None]
     for model in (bs.LocalNaiveBayes(max_rows=2000), bs.WeightedNaiveBayes()):
         close(model.fit(X, y).predict_proba(X[:5000])[:, 1].mean(), 0.03, 0.01)
+
+
+@pytest.mark.parametrize("model", [bs.GroupedNaiveBayes(), bs.WeightedNaiveBayes()])
+@pytest.mark.parametrize("digits", [0, 2])
+def test_survey_weights_do_not_make_noise_informative(model, digits):
+    random = np.random.default_rng(0)
+    X, y = random.integers(3, size=(900, 6)).astype(str).astype(object) + "x", np.arange(900) % 2
+    weights = (1000 * random.lognormal(0, 0.4, 400)).round(digits)
+    probabilities = model.fit(X[:400], y[:400], weights).predict_proba(X[400:])
+    assert -np.log(probabilities[np.arange(500), y[400:]]).mean() < np.log(2) + 0.03

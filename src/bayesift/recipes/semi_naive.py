@@ -27,6 +27,8 @@ WIDE, ROWS_A_COLUMN = 100, 2  # a table with more columns, or fewer rows for eac
 MOST_COLUMN_VALUES = 2**21  # bins x classes x folds, over all the numeric columns
 LEAST_VALIDATION_ROWS = 200
 WEAK_CELLS = 2**13  # bounds the validation rows x classes that weight the weak columns
+MANY_WEIGHTS, SMALL_COUNT = 100, 10
+HEAVY_ROWS = 1.5  # the mean weight from which leaving out a weight of 1 leaves much of a row in
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -44,12 +46,15 @@ class SemiNaiveRecipe(Recipe):
     def _for_holding_out(self, data: Labelled) -> Labelled:
         """The rows in folds if they have groups. Otherwise each row is held out on its own.
 
-        Whole weights stand for repeated rows, and so make units wherever those rows would.
+        Whole weights stand for repeated rows, and so make units wherever those rows would. Large
+        ones that count no rows, such as a survey's, make each row a unit.
         """
         weights = data.weights
-        counted = data.groups is None and weights is not None and not (weights % 1).any()
+        counted = data.groups is None and weights is not None and _are_counts(weights)
         if counted and has_copies(data, counts=weights):
             data = replace(data, groups=numbered(copies_in(data).keys(data, None)))
+        elif data.groups is None and not counted and total_weight(data) > HEAVY_ROWS * len(data):
+            data = replace(data, groups=np.arange(len(data), dtype=np.int32))
         if data.groups is None or units(data) < 2:
             return data.in_folds(None)
         return in_folds(data, FOLDS, self.random_state, by_weight=True)
@@ -77,6 +82,13 @@ class SemiNaiveRecipe(Recipe):
             columns.evidence(rows, bundles), rows.labels, row_weights, prior, prior_weights
         )[0]
         return curves * np.where(weak, min(weight, 1), 1)
+
+
+def _are_counts(weights: Floats) -> bool:
+    """Whole numbers may be, unless there are many and none is small."""
+    if (weights % 1).any():
+        return False
+    return len(weights) < MANY_WEIGHTS or bool(((weights > 0) & (weights < SMALL_COUNT)).any())
 
 
 def prior_weight(columns: int) -> float:
