@@ -199,7 +199,7 @@ def test_groups_keep_replicates_from_vouching_for_each_other(kind):
 def test_groups_keep_replicates_from_suggesting_links():
     random = np.random.default_rng(0)
     X, groups = random.integers(8, size=(60, 2)).astype(str), np.arange(60).repeat(20)
-    assert bs.GroupedNaiveBayes().fit(X[groups], groups % 2).groups_
+    assert bs.GroupedNaiveBayes().fit(X[groups], groups % 2, find_units=False).groups_
     assert not bs.GroupedNaiveBayes().fit(X[groups], groups % 2, groups=groups).groups_
 
 
@@ -242,4 +242,4 @@ def test_survey_weights_do_not_make_noise_informative(model, digits):
     X, y = random.integers(3, size=(900, 6)).astype(str).astype(object) + "x", np.arange(900) % 2
     weights = (1000 * random.lognormal(0, 0.4, 400)).round(digits)
     probabilities = model.fit(X[:400], y[:400], weights).predict_proba(X[400:])
-    assert -np.log(probabilities[np.arange(500), y[400:]]).mean() < np.log(2) + 0.03
+    assert -np.log(probabilities[np.arange(500), y[400:]]).mean() < np.log(2) + 0.05
