@@ -44,7 +44,11 @@ def test_every_model_keeps_its_threshold(name, tmp_path):
 
 @pytest.mark.parametrize("engine", ["duckdb", "sqlite", "onnx"])
 @pytest.mark.parametrize(
-    "model", [bs.AutoBayes(specificity=0.95), bs.NaiveBayes(threshold=0.8, positive="well")]
+    "model",
+    [
+        bs.AutoBayes(specificity=0.95),
+        bs.NaiveBayes(threshold=0.8, positive="well"),
+    ],
 )
 def test_the_exports_decide_at_it(engine, model):
     rows = NEW[::10].drop("status")
@@ -145,3 +149,21 @@ def test_what_cannot_be_met_is_told():
     model = bs.NaiveBayes(sensitivity=0.9).fit(TABLE, "status").partial_fit(NEW, "status")
     with pytest.raises(bs.InputError, match="call calibrate"):
         model.predict(NEW)
+
+
+def test_a_saved_model_is_assessed_at_its_threshold_and_by_site():
+    model = bs.LinearDiscriminant(sensitivity=0.9, positive="well").fit(TABLE, "status")
+    new = NEW.with_columns(site=pl.int_range(len(NEW)) % 2)
+    result = bs.assess(model, new, by="site").evaluation
+    assert_array_equal(result.predictions, model.predict(new))
+    assert result.statistics.positive == "well"
+    assert result.by_group.select("site", "rows").rows() == [(0, 2000), (1, 2000)]
+    other = bs.assess(model, new, threshold=0.1).evaluation
+    assert_array_equal(other.predictions, model.decide(new, threshold=0.1)["prediction"])
+
+
+def test_the_other_rate_is_as_unsure_as_a_chosen_threshold():
+    table = patients(1000, share=0.03)
+    chosen = bs.evaluate("lda", table, "status", sensitivity=0.9)
+    given = bs.evaluate("lda", table, "status", threshold=chosen.model.operating_point.threshold)
+    assert np.ptp(chosen.intervals["specificity"]) > 3 * np.ptp(given.intervals["specificity"])

@@ -4,7 +4,14 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from bayesift.cli.options import DecisionOptions, FileOptions, Json, Scheduler, option
+from bayesift.cli.options import (
+    DecisionOptions,
+    FileOptions,
+    Json,
+    Scheduler,
+    ThresholdOptions,
+    option,
+)
 from bayesift.cli.paths import check_output
 from bayesift.report.terminal import show, show_json, tell
 
@@ -17,7 +24,8 @@ def assess(
         str | None, option("The column of classes, if not named as in training.", "COLUMN")
     ] = None,
     group: Annotated[str | None, option("The column of subjects, for intervals.", "COLUMN")] = None,
-    positive: Annotated[str | None, option("The class to state sensitivity for.", "CLASS")] = None,
+    by: Annotated[str | None, option("Also score each value of this column.", "COLUMN")] = None,
+    point: ThresholdOptions,
     report: Annotated[str | None, option("Write a page to share.", "FILE.html")] = None,
     identifiers: Annotated[
         bool, option("Let the page name its worst rows.", None, "--identifiers")
@@ -33,7 +41,7 @@ def assess(
 
     check_output(report, [model, *data])
     options: dict[str, Any] = vars(files) | decision_settings(decisions) | {"scheduler": scheduler}
-    seen = assess_model(model, data, target, groups=group, positive=positive, **options)
+    seen = assess_model(model, data, target, groups=group, by=by, **vars(point), **options)
     if report:
         from bayesift.report.page import write_report
 

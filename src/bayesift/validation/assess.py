@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from bayesift.errors import InputError, tell_of
 from bayesift.fitting.pipeline import FoldModels
 from bayesift.model.costs import Costs
+from bayesift.model.decision import check_one_rule, with_aim
 from bayesift.model.file import read_model
 from bayesift.model.levels import reading
 from bayesift.model.model import Model
@@ -51,9 +52,13 @@ def assess(
     y: Any = None,
     *,
     groups: Any = None,
+    by: Any = None,
     positive: Any = None,
     priors: Priors = None,
     costs: Costs = None,
+    threshold: float | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
     error_rate: float | None = None,
     unknown_rate: float | None = None,
     **options: Unpack[TableOptions],
@@ -71,8 +76,10 @@ def assess(
     y : column name or labels, optional
         By default, the column that was the target in training, if the table has it. Rows without a
         label count toward drift alone.
-    groups, positive, priors, costs, error_rate, unknown_rate
+    groups, by, positive, priors, costs, error_rate, unknown_rate
         As for `evaluate`. They bear on the evaluation alone.
+    threshold, sensitivity, specificity : number between 0 and 1, optional
+        As for `decide`: in place of the model's own operating point, and never chosen on `X`.
     **options
         For a path, the options of `read_table`.
 
@@ -92,6 +99,9 @@ def assess(
     ['proline']
     """
     fitted, rates = _fitted(model), {"error_rate": error_rate, "unknown_rate": unknown_rate}
+    point = {"threshold": threshold, "sensitivity": sensitivity, "specificity": specificity}
+    check_one_rule(costs, point)
+    fitted = with_aim(fitted, positive=positive, **point)
     rule = DecisionRule.of(priors=priors, costs=costs, **rates)
     X = X.to_dict() if is_a(X, "pandas", "Series") else used_columns(X, fitted)
     if is_path(X):  # opened once, since a pipe cannot be read again
@@ -108,7 +118,9 @@ def assess(
     if y is not None and _has_labels(source, y, unapplied.missing):
         like = replace(fitted, schema=with_rare_level(fitted.schema))
         test = open_dataset(X, y, None, groups, trained=like, n_jobs=n_jobs, **options)
-        evaluation = _evaluate(fitted, test, Scheme(positive=positive, rule=rule))
+        evaluation = _evaluate(
+            fitted, test, Scheme(positive=fitted.settings.get("positive"), rule=rule, by=by)
+        )
     if evaluation is None:
         tell_of(notices := tuple(dict.fromkeys(source.notices)))
     else:
@@ -120,11 +132,11 @@ def assess(
 
 def _evaluate(model: Model, test: Dataset, scheme: Scheme) -> Evaluation:
     test.find_copies()
-    test = for_scoring(test)
+    whole, test = test, for_scoring(test)
     classes = _all_classes(model.classes, test.classes, test)
     scheme = replace(scheme, positive=_positive(classes, model, scheme), random_state=None)
     batch = [FoldModels(0, 0, 0, [reading(model, test.schema)])]
-    scores = Scorer((), scheme.rule, classes).run([batch], test)[0]
+    scores = Scorer((), scheme.rule, classes, scheme.groupings(whole)).run([batch], test)[0]
     result = _evaluation(recipe_of(model), SCHEME, test, test, scores, scheme, classes)
     return replace(result, final=partial({0: model}.get, 0))
 

@@ -193,9 +193,10 @@ def _as_model(model: Any, rule: DecisionRule, point: dict[str, Any]) -> Any:
                 f"{type(model).__name__} is none. Leave them out."
             )
         return model
-    changes = changed_aim(point) if aim_of(point) or aim_of(model.settings()) else {}
-    if rule.costs is not None:
-        changes = dict.fromkeys(AIMS)
+    aimed = aim_of(point) or aim_of(model.settings())
+    changes = changed_aim(point) if aimed or model.positive is None else {}
+    if aimed and rule.costs is not None:
+        changes |= dict.fromkeys(AIMS)
     if rule.has_rates and not model.calibrated:
         changes["calibrated"] = True
     if changes:

@@ -190,8 +190,7 @@ def on_test(
     like: Trained = replace(trained[min(trained)], schema=schema) if trained else dataset
     test = without_overlap(dataset, open_test(like))
     test.find_copies()
-    groupings = scheme.groupings(test)
-    test = for_scoring(test) if len(trained) == len(models) else test
+    whole, test = test, for_scoring(test) if len(trained) == len(models) else test
     classes = _all_classes(like.classes, test.classes, test)
     scheme = replace(scheme, positive=_positive(classes, like, scheme))
     batch = []
@@ -202,7 +201,7 @@ def on_test(
         batch.append(
             FoldModels(at, 0, 0, [reading(trained[at], schema) if at in trained else fitted])
         )
-    scorer = Scorer((), scheme.rule, classes, groupings)
+    scorer = Scorer((), scheme.rule, classes, scheme.groupings(whole))
     found, words = (
         scorer.run([batch], test),
         f"a test table, after fitting to {dataset.rows:,} rows",

@@ -224,7 +224,9 @@ class Evaluation:
         if self._positive is None:
             return {}
         rates = self.statistics.by_class[self.statistics.positive]
-        return rate_intervals(self._rows, self._positive, rates)
+        return rate_intervals(
+            self._rows, self._positive, rates, self.points[0].aim if self.points else None
+        )
 
     @cached_property
     def _line(self) -> CalibrationLine:

@@ -78,15 +78,19 @@ class AreaVariance(NamedTuple):
         scale = self.variance / max(formula(area), 1e-300)
         scale = max(scale, (self.freedom * scale + MODEL_FREEDOM) / (self.freedom + MODEL_FREEDOM))
         scale *= float(stdtrit(max(self.units - 1, 1), 0.975)) ** 2
-        if cross_validated:
-            # Folds share training rows, which doubles the variance where the ranking follows noise.
-            # A score under chance comes of holding rows out, and bounds the area no lower.
-            scale *= 1 + min(2 * (1 - area), 1) ** 2
+        scale *= overlap_at(area) if cross_validated else 1
 
         def limit(seen: float, end: float) -> float:
             return _last(lambda at: (at - seen) ** 2 <= scale * formula(at), seen, end)
 
+        # A cross-validated area under chance comes of holding rows out, and bounds it no lower.
         return limit(area, 0.0), limit(max(area, 0.5) if cross_validated else area, 1.0)
+
+
+def overlap_at(area: float) -> float:
+    """The factor by which the folds' shared training rows raise a variance: as `overlap_effect`,
+    from 1 for a perfect ranking to 2 for one that follows noise."""
+    return 1 + min(2 * (1 - area), 1) if not math.isnan(area) else 1.0
 
 
 def _last(holds: Callable[[float], bool], inside: float, outside: float) -> float:

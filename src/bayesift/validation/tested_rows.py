@@ -122,7 +122,10 @@ class TestedRows:
         one_class = float(self._in_one_class_group[among].mean())
         return effective_size(UnitMoments.of(*by_row), units, one_class)
 
-    def interval(self, rate: float, among: Flags, hits: Flags, at_priors: bool = False) -> Interval:
-        """Clopper and Pearson's, for a `rate` that has the effective sample size of these rows."""
-        size = self.size(among, hits, at_priors)
+    def interval(
+        self, rate: float, among: Flags, hits: Flags, overlap: float = 1, at_priors: bool = False
+    ) -> Interval:
+        """Clopper and Pearson's, for a `rate` that has the effective sample size of these rows, and
+        `overlap` times their variance."""
+        size = self.size(among, hits, at_priors) / overlap
         return exact_interval(rate * size, size) if size and not math.isnan(rate) else UNDEFINED

@@ -1,5 +1,6 @@
 """What each threshold on a class's probability would give, and what the model's own gave."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from bayesift import text
 from bayesift.arrays import Floats
 from bayesift.model.operating_point import OperatingPoint, in_digits
 from bayesift.text import Table
-from bayesift.validation.intervals import Interval, predictive_interval
+from bayesift.validation.intervals import Interval, overlap_at, predictive_interval
 from bayesift.validation.tested_rows import TestedRows
 
 if TYPE_CHECKING:
@@ -96,15 +97,29 @@ def as_frame(by_class: Mapping[Any, Columns]) -> "pl.DataFrame":
     return pl.DataFrame([*numbers, pl.Series("class", list(by_class)).gather(owners)])
 
 
-def rate_intervals(rows: TestedRows, k: int, rates: Mapping[str, float]) -> dict[str, Interval]:
-    """For each of RATES, of class k against all others."""
+def rate_intervals(
+    rows: TestedRows, k: int, rates: Mapping[str, float], aim: str | None
+) -> dict[str, Interval]:
+    """For each of RATES, of class k against all others. Where each fold chose its threshold for an
+    `aim`, the other rate is also as unsure as that threshold."""
     truth, said = rows.labels == k, rows.decisions == k
     right, (sensitivity, specificity) = truth == said, (rates[name] for name in RATES[:2])
-    found = rows.interval(sensitivity, truth, right)
-    cleared = rows.interval(specificity, ~truth, right, at_priors=True)
+    chosen = aim in RATES and rows.cross_validated and not math.isnan(rows.auc)
+    overlap = overlap_at(rows.auc) if chosen else 1
+    found = rows.interval(sensitivity, truth, right, overlap)
+    cleared = rows.interval(specificity, ~truth, right, overlap, at_priors=True)
+    if chosen:
+        ranked = rows.ranked(k)
+        curve = ranked.true / ranked.true[-1], 1 - ranked.false / ranked.false[-1]
+        if aim == "sensitivity":
+            cleared = _along(*curve, (sensitivity, *found), (specificity, *cleared))
+        else:
+            found = _along(
+                curve[1][::-1], curve[0][::-1], (specificity, *cleared), (sensitivity, *found)
+            )
     if rows.class_weights is None:
         values = (
-            rows.interval(rates[n], among, right)
+            rows.interval(rates[n], among, right, overlap)
             for n, among in zip(RATES[2:], (said, ~said), strict=True)
         )
         return dict(zip(RATES, (found, cleared, *values), strict=True))
@@ -113,6 +128,17 @@ def rate_intervals(rows: TestedRows, k: int, rates: Mapping[str, float]) -> dict
     positive = predictive_interval(rates["prevalence"], (sensitivity, found), alarms)
     negative = predictive_interval(1 - rates["prevalence"], (specificity, cleared), missed)
     return dict(zip(RATES, (found, cleared, positive, negative), strict=True))
+
+
+def _along(
+    rising: Floats, falling: Floats, aimed: Sequence[float], other: Sequence[float]
+) -> Interval:
+    """The `other` rate's interval, widened in quadrature by how far that rate moves along the ROC
+    curve between the limits of the `aimed` one. Both are a rate and its two limits."""
+    middle, highest, lowest = np.interp(aimed, rising, falling)
+    rate, low, high = other
+    low = max(rate - math.hypot(rate - low, middle - lowest), 0.0)
+    return low, min(rate + math.hypot(high - rate, highest - middle), 1.0)
 
 
 def rule_in_words(points: Sequence[OperatingPoint], label: Any) -> str:
