@@ -114,16 +114,16 @@ def memory(suite):
     """The peak of a process that fits a CSV file. Documents join two queries of one class."""
     queries = pl.read_parquet(suite / "banking77.parquet").drop("fold")
     joined = pl.col("text") + " " + pl.col("text").shuffle(0).over("target")
-    long = pl.DataFrame({"text": "my card is lost " * 2**22, "target": queries["target"][0]})
+    long = pl.DataFrame({"text": "my card is lost " * 2**20, "target": queries["target"][0]})
     print_header("file", "model", "peak MB", "CPU s")
     with tempfile.TemporaryDirectory() as folder:
-        for rows in (13_083, 1_000_000, 2_000_000, None):
+        for rows in (500_000, 1_000_000, None):
             if rows:
                 table = queries.sample(rows, with_replacement=True, seed=0).with_columns(joined)
             else:
                 table = pl.concat([queries[:5000], long, queries[5000:]])
             table.write_csv(path := Path(folder) / "documents.csv")
-            title = f"{rows:,} documents" if rows else "13,083 documents and one of 64 MB"
+            title = f"{rows:,} documents" if rows else "13,083 documents and one of 16 MB"
             for model in ("AutoBayes", "NaiveBayes"):
                 printed = subprocess.check_output(
                     [sys.executable, "-c", FIT, model, path], text=True

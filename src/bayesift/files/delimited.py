@@ -14,6 +14,7 @@ from bayesift.files.body import is_rule
 from bayesift.files.dialect import Dialect, Row, aligned, detect_dialect
 from bayesift.files.layout import Expectation, deciding_rows, find_layout
 from bayesift.files.options import ReadOptions
+from bayesift.files.prose import prose_dialect
 from bayesift.files.source import Source
 from bayesift.files.text import Text, count_byte
 from bayesift.files.transposing import has_names, transposed
@@ -301,6 +302,9 @@ def refuse_wide(name: str, width: int) -> None:
 
 
 def _choose_dialect(head: str, name: str, separator: str | None, expected: Expectation) -> Dialect:
+    prose = prose_dialect(head, expected.columns)
+    if prose and separator in (None, prose.separator):
+        return prose
     separator = separator or expected.separator_of(head)
     dialect = Dialect(separator) if separator else detect_dialect(head, name)
     return aligned(dialect, head)

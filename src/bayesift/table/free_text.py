@@ -92,6 +92,7 @@ def documents_of(content: Distinct, markers: Sequence[str] = ()) -> tuple[Array,
     """Each row's text, cut to MOST_CHARACTERS, and its code: 0, or -1 and "" if it is missing."""
     codes, values = content
     missing = {*MISSING_WORDS, *markers}
-    texts = ("" if v is None else level_text(v)[:MOST_CHARACTERS].strip() for v in values)
+    written = [v if type(v) is str else "" if v is None else level_text(v) for v in values]
+    texts = [text[:MOST_CHARACTERS].strip() for text in written]
     documents = np.array(["" if text in missing else text for text in texts], object)
     return documents[codes], -(documents == "").astype(np.int8)[codes]

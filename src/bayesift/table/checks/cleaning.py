@@ -89,9 +89,8 @@ class Cleaner:
     def open(self, table: Any) -> Opened:
         """The table, with the user's `categorical` and `missing` in force."""
         source = self.text.read(open_columns(table), self.missing)
-        as_written = *self.categorical, *(self.free_text or ())
-        for at, name in enumerate(source.names or ()) if as_written or self.missing else ():
-            if name in as_written:
+        for at, name in enumerate(source.names or ()) if self.categorical or self.missing else ():
+            if name in self.categorical:
                 codes, values = distinct(source.cells(at))
                 source.contents[at] = codes, [v if v is None else level_text(v) for v in values]
             if self.missing and not holds_lists(source.column(at)):
