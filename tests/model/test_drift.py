@@ -154,3 +154,19 @@ def test_predict_checks_an_array_too(rows, tmp_path):
     for each in model, bs.load(tmp_path / "m"):
         assert not notices(each.predict_proba, X[500:])
         assert "'x2': Values are about 1/" in notices(each.predict, X[500:] / [1, 1000, 1, 1])
+
+
+@pytest.mark.parametrize("make", [bs.AutoBayes, bs.NaiveBayes])
+def test_free_text_is_checked_for_its_length(make, tmp_path):
+    def noted(seed):
+        random, words = np.random.default_rng(seed), [f"word{at}" for at in range(50)]
+        notes = [" ".join(random.choice(words, count)) for count in random.integers(5, 30, 300)]
+        return loans(300, seed).with_columns(note=pl.Series(notes))
+
+    make().fit(noted(0), "default", text="note").save(tmp_path / "m")
+    model = bs.load(tmp_path / "m")
+    assert not findings(bs.assess(model, noted(1)))
+    cut = noted(1).with_columns(pl.col("note").str.head(20))
+    assert "Texts are shorter: the median has 16 to 31" in findings(bs.assess(model, cut))["note"]
+    assert "'note'" in notices(model.predict, cut)
+    assert "empty" in findings(bs.assess(model, noted(1).with_columns(note=pl.lit(""))))["note"]

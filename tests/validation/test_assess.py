@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from loans import broken, findings, loans
+from loans import broken, findings, loans, notices
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
@@ -173,3 +173,29 @@ def test_what_cannot_be_assessed_is_refused(model):
         bs.assess(model, loans(0))
     with pytest.raises(bs.InputError, match="lacks the column 'debt'"):
         bs.assess(model, loans(10).drop("debt"))
+
+
+def test_evaluate_points_to_assess_for_a_saved_model(model, shell):
+    model.save("m.bayes")
+    loans(200, 1).write_csv("new.csv")
+    assert "bayesift.assess" in notices(bs.evaluate, bs.load("m.bayes"), "new.csv", "default", cv=2)
+    assert "assess" not in notices(bs.evaluate, model, loans(3000), "default", cv=2)
+    for line in "m.bayes new.csv", "new.csv --model m.bayes":
+        assert "`bayesift assess m.bayes DATA`" in shell(f"evaluate {line} --target default").err
+
+
+def test_training_rows_are_told_of(model):
+    assert "flattered" in notices(bs.assess, model, loans(3000))
+    assert not notices(bs.assess, model, loans(3000, 1))
+
+
+def test_the_models_threshold_decides_and_subgroups_are_scored():
+    model, new = bs.NaiveBayes(sensitivity=0.9).fit(loans(2000), "default"), loans(2000, 1)
+    result = bs.assess(
+        model, new.with_columns(branch=pl.int_range(2000) % 3), by="branch"
+    ).evaluation
+    assert result.accuracy == pytest.approx(
+        np.mean(model.predict(new) == new["default"].to_numpy())
+    )
+    assert result.statistics.sensitivity == pytest.approx(0.9, abs=0.05)
+    assert len(result.by_group) == 3

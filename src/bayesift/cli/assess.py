@@ -39,7 +39,7 @@ def assess(
     from bayesift.cli.settings import decision_settings
     from bayesift.validation.assess import assess as assess_model
 
-    check_output(report, [model, *data])
+    check_output(report, [model, *data, files.labels])
     options: dict[str, Any] = vars(files) | decision_settings(decisions) | {"scheduler": scheduler}
     seen = assess_model(model, data, target, groups=group, by=by, **vars(point), **options)
     if report:

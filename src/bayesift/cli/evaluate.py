@@ -18,6 +18,7 @@ from bayesift.cli.options import (
 )
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError
+from bayesift.recipes.catalogue import MODELS
 from bayesift.report.terminal import show, show_json, tell
 
 
@@ -55,7 +56,7 @@ def evaluate(
     """Measure a model on rows that it has not seen."""
     from bayesift.cli.settings import decision_settings, make_recipes, training_table
     from bayesift.validation.comparison import Comparison
-    from bayesift.validation.evaluate import evaluate_models
+    from bayesift.validation.evaluate import evaluate_models, refuse_model_files
 
     for output in report, predictions:
         check_output(output, [*(source.data or ()), test, files.labels])
@@ -63,6 +64,7 @@ def evaluate(
         _check_predictions(predictions, report)
     if test and (repeats > 1 or cv):
         tell("Note: --test takes the place of folds, so --cv and --repeats are not used.")
+    refuse_model_files([*(source.data or ()), *(n for n in model or () if n not in MODELS)])
     rule = decision_settings(decisions)
     recipes = make_recipes(model, settings, calibrate)
     table, options = training_table(source, files)

@@ -1,6 +1,6 @@
 """bayesift fit"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from bayesift.cli.options import (
     MODEL_HELP,
@@ -15,6 +15,7 @@ from bayesift.cli.options import (
 )
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError
+from bayesift.report.terminal import tell
 
 
 def fit(
@@ -26,6 +27,9 @@ def fit(
         bool,
         option("Or keep the textbook probabilities.", None, "--calibrate/--no-calibrate"),
     ] = True,
+    one_class: Annotated[
+        bool, option("All rows are of one class: learn to reject others.", None, "--one-class")
+    ] = False,
     priors: Priors = None,
     point: ThresholdOptions,
     json: Json = False,
@@ -49,7 +53,17 @@ def fit(
         raise InputError("fit takes one --model. To compare several, use evaluate.")
     vars(recipe).update(vars(point))
     table, options = training_table(source, files)
-    dataset = open_dataset(
-        table, source.target, seed=settings.seed, n_jobs=settings.jobs, **options
-    )
-    save(train(recipe, dataset), output, json)
+    how: dict[str, Any] = {"seed": settings.seed, "n_jobs": settings.jobs}
+    if not one_class:
+        save(train(recipe, open_dataset(table, source.target, **how, **options)), output, json)
+        return
+    from bayesift.sources.one_class import open_one_class
+
+    fitted = train(recipe, open_one_class(table, source.target, options, **how))
+    if not (fitted.calibration and fitted.calibration.novelty):
+        raise InputError(
+            "--one-class needs a calibration, on rows that vary, to measure distances by. Give it "
+            "more rows, and leave out --no-calibrate."
+        )
+    save(fitted, output, json)
+    tell("Give predict --unknown-rate 0.05 to reject rows at 5% false alarms.")

@@ -104,7 +104,8 @@ class Deciding(Recipe):
         Returns
         -------
         polars.DataFrame
-            The columns `prediction`, `probability`, `status` and `candidates`.
+            The columns `prediction`, `probability`, `status` and `candidates`. A calibrated model
+            of one class adds each row's `distance` from it, as a standard normal deviate.
 
         Examples
         --------
@@ -115,13 +116,18 @@ class Deciding(Recipe):
         >>> model.decide([X[0], 5 * X[0]], unknown_rate=0.05)["status"].to_list()
         ['ok', 'unknown']
         """
-        from bayesift.model.prediction import decision_table
+        from bayesift.model.prediction import decision_table, distances
 
         model, n_jobs = self.model_, self.n_jobs
         point = {"threshold": threshold, "sensitivity": sensitivity, "specificity": specificity}
         rates = error_rate, unknown_rate
         policy = Policy.of(model, priors, costs, *rates, positive=positive, **point).with_far_rows
-        return self._table(lambda b: decision_table(model, policy.decide(b, n_jobs)), X, options)
+
+        def decided(block: Block) -> "pl.DataFrame":
+            table = decision_table(model, policy.decide(block, n_jobs))
+            return table.hstack(distances(model, block, n_jobs))
+
+        return self._table(decided, X, options)
 
     def explain(
         self, X: Any, *, priors: Priors = None, costs: Costs = None, **options: Unpack[TableOptions]

@@ -38,12 +38,14 @@ NEARLY_RARE = 1.5  # times the limit of a rare level, under which one may have p
 class Drift:
     """Arrays over columns have the numbers first and then the categories, as a block has them.
 
+    `schema` and the new rows' `codes` are those of the histograms, as in `binned_schema`.
     Where `is_implied`, the model kept no histograms, and they come from what else it knows.
     """
 
     schema: Schema
     training: Histograms
     new: NewRows
+    codes: Ints
     is_implied: bool = False
 
     @cached_property
@@ -56,12 +58,16 @@ class Drift:
         return without_markers(self.new.block, self.schema)
 
     @cached_property
+    def unmerged(self) -> Floats:
+        """The new rows' shares, with a bin for every level."""
+        bins = bins_of(self.numbers, self.codes, self.training.edges, self.starts)
+        return np.bincount(bins.ravel(), minlength=self.starts[-1]) / len(bins)
+
+    @cached_property
     def shares(self) -> Floats:
         """Of the new rows, in the bins of the training histograms."""
-        edges, starts = self.training.edges, self.starts
-        bins = bins_of(self.numbers, self.new.codes, edges, starts)
-        shares = np.bincount(bins.ravel(), minlength=starts[-1]) / len(bins)
-        return with_rare_merged(shares, self.training.shares == 0, starts, len(edges))
+        rare, numbers = self.training.shares == 0, len(self.training.edges)
+        return with_rare_merged(self.unmerged, rare, self.starts, numbers)
 
     @cached_property
     def later(self) -> Flags:

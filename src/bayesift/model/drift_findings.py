@@ -8,7 +8,7 @@ import numpy as np
 from bayesift.arrays import Floats, ratio
 from bayesift.errors import listing
 from bayesift.model.drift import Drift
-from bayesift.model.histograms import BINS
+from bayesift.model.histograms import BINS, LENGTHS
 from bayesift.model.reference import LEAST_UNITS
 from bayesift.table.new_rows import NEW
 
@@ -47,7 +47,7 @@ def _of_number(drift: Drift, slot: int) -> str:
     was, word = float(training.medians[slot]), "mean" if drift.is_implied else "median"
     now = float(values.mean() if drift.is_implied else values[len(values) // 2])
     if schema.names[schema.numeric[slot]] in (schema.dates or ()):
-        return f"Dates are earlier: the {word} is {_day(now)}, against {_day(was)} in training."
+        return f"Dates are earlier: the {word} is {day(now)}, against {day(was)} in training."
     centre = f"the {word} is {number(now)}, against {number(was)} in training"
     common, share = _commonest(values)
     if share == 1 and len(values) > 1:
@@ -124,6 +124,8 @@ def _of_category(drift: Drift, slot: int, old: Floats, new: Floats) -> str:
     """`old` and `new` are the shares of its bins."""
     own = slot - len(drift.training.edges)
     levels = drift.schema.levels[at := drift.schema.categorical[own]] or ()
+    if levels == LENGTHS:
+        return _of_text(old[1:], drift.unmerged[drift.starts[slot] + 1 : drift.starts[slot + 1]])
     unseen = float(np.mean(drift.new.codes[:, own] == NEW))
     texts = drift.new.strangers.get(at)
     names = (
@@ -152,6 +154,19 @@ def _of_category(drift: Drift, slot: int, old: Floats, new: Floats) -> str:
     return f"{what} {_against(new[most + 1], old[most + 1])}."
 
 
+def _of_text(old: Floats, new: Floats) -> str:
+    """From the shares of its LENGTHS, and then of those that were rare."""
+    lengths = (*LENGTHS, "a length that was rare")
+    was, now = (int(each.cumsum().searchsorted(each.sum() / 2)) for each in (old, new))
+    if was != now < len(LENGTHS):
+        return (
+            f"Texts are {'longer' if now > was else 'shorter'}: the median has {lengths[now]}, "
+            f"against {lengths[was]} in training."
+        )
+    most = int(np.abs(new - old).argmax())
+    return f"Texts have {lengths[most]} in {_against(new[most], old[most])}."
+
+
 def _such_as(names: list[str]) -> str:
     return f": {listing(names, 3)}." if names else "."
 
@@ -174,5 +189,5 @@ def number(value: float) -> str:
     return f"{value if abs(value) < 1e4 else float(f'{value:.3g}'):,.0f}"
 
 
-def _day(days: float) -> str:
+def day(days: float) -> str:
     return str(date(1970, 1, 1) + timedelta(days=min(max(round(days), -719_000), 2_900_000)))

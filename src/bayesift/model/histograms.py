@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,6 +29,11 @@ CUTS = np.array([0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98])
 BINS = len(CUTS) + 2
 HALF_STEP = 0.5129  # an edge lies so far from its rounded quantile, where no rounded value does
 LEAST_LEVEL_SHARE = 0.005  # for a bin of its own, which bounds the bins of a category
+LEAST_LENGTHS = np.array([1, *2 ** np.arange(3, 13)])  # of the bins of free text, in characters
+LENGTHS = (
+    *(f"{low:,} to {high - 1:,} characters" for low, high in pairwise(LEAST_LENGTHS)),
+    f"{LEAST_LENGTHS[-1]:,} characters or more",
+)
 TESTED_SQUARE = 14.0  # about the squared normal deviate at which a test of drift rejects
 MOST_CLASSES, ROWS_A_COLUMN = 50, 20  # bound the tables for which `responses` are kept
 
@@ -38,7 +44,8 @@ class Histograms(Record, tag="Histograms"):
 
     A number's bins are: missing, then those that its rising `edges` (numbers x CUTS) divide. A
     category's are: missing, each level, and last the levels that are rare or new, whose own bins
-    have a share of 0. `shares` has all the bins end to end. `medians` are rounded, as the edges
+    have a share of 0. The levels of free text are its LENGTHS.
+    `shares` has all the bins end to end. `medians` are rounded, as the edges
     are. Both are NaN for a column with under ten values.
 
     The shares rest on `rows` rows, in groups of `group_size`. `dependence` bounds each column's
@@ -62,13 +69,15 @@ class Histograms(Record, tag="Histograms"):
         least = max(LEAST_UNITS, min(LEAST_UNITS * math.ceil(size), len(data) // 10))
         numbers, rows = data.block.numbers, float(1 / (weights @ weights))
         edges, medians = _rounded(quantiles_of(numbers.T, weights, least, CUTS))
-        starts = bin_starts(data.schema)
-        bins = bins_of(numbers, data.block.codes, edges, starts)
+        starts = bin_starts(schema := binned_schema(data.schema))
+        bins = bins_of(
+            numbers, binned_codes(data.block.codes, data.block, data.schema), edges, starts
+        )
         shares = np.bincount(bins.ravel(), weights.repeat(bins.shape[1]), starts[-1]).astype(float)
         counts = np.bincount(bins.ravel(), minlength=starts[-1])
         rare = (counts < LEAST_UNITS) | (shares < LEAST_LEVEL_SHARE)
-        for slot, at in enumerate(data.schema.categorical, len(edges)):
-            if (code := rare_code(levels := data.schema.levels[at] or ())) >= 0:
+        for slot, at in enumerate(schema.categorical, len(edges)):
+            if (code := rare_code(levels := schema.levels[at] or ())) >= 0:
                 rare[starts[slot] + 1 + code] = True
             for code in np.flatnonzero(~rare[starts[slot] + 1 : starts[slot + 1] - 1]).tolist():
                 rare[starts[slot] + 1 + code] = is_withheld(levels[code])
@@ -92,7 +101,7 @@ class Histograms(Record, tag="Histograms"):
         return bool(
             self.edges.shape == (len(schema.numeric), len(CUTS))
             and self.medians.shape == (len(schema.numeric),)
-            and shaped((int(bin_starts(schema)[-1]),), self.shares)
+            and shaped((int(bin_starts(binned_schema(schema))[-1]),), self.shares)
             and self.shares.min() >= 0
             and min(self.rows + 1e-6, self.group_size) >= 1
             and (self.dependence is None or shaped((len(schema.names),), self.dependence))
@@ -133,6 +142,24 @@ class KeptSample:
         with np.errstate(all="ignore"):
             centres = np.nan_to_num(numbers.sum(axis=0) / len(numbers))
         return centres, (numbers > centres).sum(axis=0) / len(numbers), len(numbers)
+
+
+def binned_schema(schema: Schema) -> Schema:
+    """The schema in which a column of free text has the LENGTHS for levels."""
+    if not schema.texts:
+        return schema
+    pairs = zip(schema.names, schema.levels, strict=True)
+    return replace(schema, levels=tuple(LENGTHS if n in schema.texts else own for n, own in pairs))
+
+
+def binned_codes(codes: Ints, block: Block, schema: Schema) -> Ints:
+    """The codes of a block's rows, under the `binned_schema`."""
+    codes = codes.copy() if schema.texts else codes
+    for name in schema.texts:
+        lengths = np.fromiter(map(len, block.documents(name)), int, len(block))
+        bins = LEAST_LENGTHS.searchsorted(lengths, "right") - 1
+        codes[:, schema.slots[schema.names.index(name)]] = bins
+    return codes
 
 
 def bin_starts(schema: Schema) -> Ints:

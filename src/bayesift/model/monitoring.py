@@ -10,6 +10,7 @@ import numpy as np
 from bayesift.errors import listing
 from bayesift.model.drift import GROSS, NOTABLE, Drift, without_markers
 from bayesift.model.drift_findings import finding
+from bayesift.model.histograms import LENGTHS, binned_codes, binned_schema
 from bayesift.model.model import Model
 from bayesift.table.block import Block
 from bayesift.table.new_rows import NewRows
@@ -28,6 +29,9 @@ class ColumnDrift(NamedTuple):
     drifted: bool
     score: float | None
     finding: str
+
+    def cells(self) -> list[str]:
+        return [self.column, "-" if self.score is None else f"{self.score:.2f}", self.finding]
 
 
 class Monitor:
@@ -63,11 +67,12 @@ class Monitor:
     def drift(self, new: NewRows) -> Drift:
         model = self.model
         if training := model.training_histograms:
-            return Drift(model.schema, training, new)
+            codes = binned_codes(new.codes, new.block, model.schema)
+            return Drift(binned_schema(model.schema), training, new, codes)
         from bayesift.model.implied_histograms import implied_histograms
 
         implied = implied_histograms(model, without_markers(new.block, model.schema), new.codes)
-        return Drift(model.schema, implied, new, is_implied=True)
+        return Drift(model.schema, implied, new, new.codes, is_implied=True)
 
     def notices(self, new: NewRows) -> list[str]:
         """Of gross breaks, for `predict`. Columns that are empty have a notice of their own, and
@@ -118,8 +123,11 @@ class Monitor:
             elif drift.psi[slot] >= NOTABLE:
                 yield False, score, "The difference could be chance, with so few rows."
             else:
-                later = "Dates are not earlier than in training." * bool(drift.later[slot])
-                yield False, score, later or "No change of note."
+                later = "Dates have not gone back, and later ones are no drift." * bool(
+                    drift.later[slot]
+                )
+                length = "No change of note in length." * (schema.levels[at] == LENGTHS)
+                yield False, score, later or length or "No change of note."
 
     def _limits(self, drift: Drift) -> dict[int, str]:
         """What could not be checked, by table position."""

@@ -26,6 +26,7 @@ def prediction_table(
     columns += _columns([f"p_{label}" for label in model.classes.tolist()], decided.probabilities)
     if policy.with_far_rows.has_rates:
         columns.append(_status(decided))
+    columns += distances(model, block, n_jobs)
     if policy.has_rates:
         candidates = _candidates(pl.Series(model.classes.tolist()).cast(pl.String), decided)
         columns.append(candidates.list.join(" | "))
@@ -35,6 +36,17 @@ def prediction_table(
         reasons = explanation_table(model, explain_rows(model, block, policy, n_jobs))
         columns += reasons.get_columns()[1:]
     return pl.DataFrame(columns)
+
+
+def distances(model: Model, block: Block, n_jobs: int | None = None) -> list[pl.Series]:
+    """The novelty score, for a model of one class, whose probabilities say nothing."""
+    if len(model.classes) > 1 or not (novelty := model.calibration and model.calibration.novelty):
+        return []
+
+    def write(piece: Block, out: Floats) -> None:
+        out[:] = novelty.scores(model.prepare(piece))
+
+    return [pl.Series("distance", model.fill(np.empty(len(block)), write, block, n_jobs))]
 
 
 def decision_table(model: Model, decided: Decided) -> pl.DataFrame:

@@ -5,22 +5,23 @@ from collections.abc import Iterable
 from typing import Any
 
 from bayesift.atomic import replacing
-from bayesift.report import words
+from bayesift.report import monitoring, words
 from bayesift.report.chapters import contents
 from bayesift.report.html import render
 from bayesift.report.parts import Part
 from bayesift.report.study import Study
+from bayesift.validation.assessment import Assessment
 
 
 def write_report(result: Any, path: str | os.PathLike[str], *, identifiers: bool = False) -> None:
-    """Write the result of `evaluate` or `compare` as one HTML page that needs no other file.
+    """Write the result of `evaluate`, `compare` or `assess` as one HTML page that stands alone.
 
     The page opens with the answer in plain words. It gives rows by number, names nobody, and holds
     no record.
 
     Parameters
     ----------
-    result : Evaluation or Comparison
+    result : Evaluation, Comparison or Assessment
         A comparison's page describes its best model, beside the ranking.
     path : str or path-like
         The file to write. An older one is replaced only once the new one is complete.
@@ -31,6 +32,10 @@ def write_report(result: Any, path: str | os.PathLike[str], *, identifiers: bool
     -------
     None
     """
+    if isinstance(result, Assessment):
+        title, subtitle = monitoring.title(result)
+        write_sections(title, monitoring.contents(result, identifiers), path, subtitle)
+        return
     study = Study.of(result)
     title, subtitle = words.title(study)
     write_sections(title, contents(study, identifiers), path, subtitle)

@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any, Unpack
 
 from bayesift.errors import InputError, tell_of
+from bayesift.fitting.fingerprints import are_fresh, fingerprints_of, keep_fingerprints
 from bayesift.fitting.pipeline import FoldModels
+from bayesift.forms.level_map import LevelMap
 from bayesift.model.costs import Costs
-from bayesift.model.decision import check_one_rule, with_aim
+from bayesift.model.decision import UNKNOWN, Policy, check_one_rule, with_aim
 from bayesift.model.file import read_model
 from bayesift.model.levels import reading
 from bayesift.model.model import Model
@@ -19,6 +21,7 @@ from bayesift.model.priors import Priors
 from bayesift.progress import advance, task
 from bayesift.recipes.catalogue import recipe_of
 from bayesift.sources.dataset import Dataset
+from bayesift.sources.files import Files
 from bayesift.sources.opening import (
     TableOptions,
     is_dask,
@@ -30,6 +33,7 @@ from bayesift.sources.opening import (
 from bayesift.sources.scoring import watched_blocks
 from bayesift.sources.source import TableSource
 from bayesift.sources.thinned import for_scoring
+from bayesift.table.block import Block
 from bayesift.table.checks.cleaning import Cleaner, Roles
 from bayesift.table.checks.spelling import find_column
 from bayesift.table.levels import with_rare_level
@@ -37,13 +41,15 @@ from bayesift.table.new_rows import NewRows
 from bayesift.table.opening import open_columns
 from bayesift.table.schema import match_spellings
 from bayesift.table.values import is_a
-from bayesift.validation.assessment import Assessment
+from bayesift.validation.assessment import Assessment, UnknownShare
 from bayesift.validation.decisions import DecisionRule
 from bayesift.validation.evaluating import Scheme, _all_classes, _evaluation, _positive
 from bayesift.validation.evaluation import Evaluation
 from bayesift.validation.held_out import Scorer
 
 SCHEME = "a test on new rows, with nothing refitted"
+NO_LABELS = "No row has a label, so priors, costs and by are not used."
+UNKNOWN_RATE = 0.05  # at which a model of one class is assessed, unless another is given
 
 
 def assess(
@@ -101,44 +107,76 @@ def assess(
     fitted, rates = _fitted(model), {"error_rate": error_rate, "unknown_rate": unknown_rate}
     point = {"threshold": threshold, "sensitivity": sensitivity, "specificity": specificity}
     check_one_rule(costs, point)
-    fitted = with_aim(fitted, positive=positive, **point)
+    fitted = keep_fingerprints(fitted, with_aim(fitted, positive=positive, **point))
     rule = DecisionRule.of(priors=priors, costs=costs, **rates)
-    X = X.to_dict() if is_a(X, "pandas", "Series") else used_columns(X, fitted)
-    if is_path(X):  # opened once, since a pipe cannot be read again
-        X = open_source(X, Roles(y, None, groups), fitted, options)[0]
-        columns, options = X.reader.columns, {"find_units": options.get("find_units", True)}
-        y = _target_among(columns, fitted) if y is None else find_column(y, columns, "--target")
-        X.reader.target = y
-    elif y is None:
-        y = _target_among(_columns_of(X), fitted)
+    X, y, options = _opened(X, y, groups, fitted, options)
     source, unapplied = open_source(X, Roles(), fitted, options)
     monitor = Monitor(fitted, THOROUGH)
-    new = _sample(monitor, source, unapplied.missing)
-    evaluation, n_jobs = None, getattr(model, "n_jobs", None)
+    new, evaluation = _sample(monitor, source, unapplied.missing), None
     if y is not None and _has_labels(source, y, unapplied.missing):
         like = replace(fitted, schema=with_rare_level(fitted.schema))
-        test = open_dataset(X, y, None, groups, trained=like, n_jobs=n_jobs, **options)
-        evaluation = _evaluate(
-            fitted, test, Scheme(positive=fitted.settings.get("positive"), rule=rule, by=by)
-        )
-    if evaluation is None:
-        tell_of(notices := tuple(dict.fromkeys(source.notices)))
-    else:
+        how: dict[str, Any] = {"n_jobs": getattr(model, "n_jobs", None), "beside": {"by": by}}
+        test = open_dataset(X, y, None, groups, trained=like, **how, **options)
+        positive = fitted.settings.get("positive")
+        evaluation = _evaluate(fitted, test, Scheme(positive=positive, rule=rule, by=by))
         notices = evaluation.origin.notices
+    else:
+        unused = [NO_LABELS] * bool(costs is not None or priors is not None or by is not None)
+        tell_of(notices := (*dict.fromkeys(source.notices), *unused))
     drift = monitor.drift(new) if len(new.block) else None
-    columns, shares = monitor.columns(drift), prevalence(fitted, drift) if drift else None
-    return Assessment(fitted, new.rows, drift, columns, shares, evaluation, source.name, notices)
+    seen = Assessment(
+        fitted, new.rows, drift, monitor.columns(drift), evaluation, source.name, notices
+    )
+    if drift is None:
+        return seen
+    if len(fitted.classes) > 1:
+        return replace(seen, prevalence=prevalence(fitted, drift))
+    return replace(seen, unknown=_unknown_share(fitted, new.block, unknown_rate or UNKNOWN_RATE))
+
+
+def _opened(
+    table: Any, y: Any, groups: Any, model: Model, options: TableOptions
+) -> tuple[Any, Any, TableOptions]:
+    """The table, its labels if it has any, and the options that are still to be applied. A path is
+    opened here once, since a pipe cannot be read again."""
+    table = table.to_dict() if is_a(table, "pandas", "Series") else used_columns(table, model)
+    if not is_path(table):
+        return table, _target_among(_columns_of(table), model) if y is None else y, options
+    files = open_source(table, Roles(y, None, groups), model, options)[0]
+    assert isinstance(files, Files)
+    columns = files.reader.columns
+    y = _target_among(columns, model) if y is None else find_column(y, columns, "--target")
+    files.reader.target = y
+    return files, y, {"find_units": options.get("find_units", True)}
 
 
 def _evaluate(model: Model, test: Dataset, scheme: Scheme) -> Evaluation:
     test.find_copies()
-    whole, test = test, for_scoring(test)
+    if _are_training_rows(model, test):
+        test.note(["The model was fitted to many of these rows, so the scores are flattered."])
+    groupings, test = scheme.groupings(test), for_scoring(test)
     classes = _all_classes(model.classes, test.classes, test)
     scheme = replace(scheme, positive=_positive(classes, model, scheme), random_state=None)
     batch = [FoldModels(0, 0, 0, [reading(model, test.schema)])]
-    scores = Scorer((), scheme.rule, classes, scheme.groupings(whole)).run([batch], test)[0]
+    scores = Scorer((), scheme.rule, classes, groupings).run([batch], test)[0]
     result = _evaluation(recipe_of(model), SCHEME, test, test, scores, scheme, classes)
     return replace(result, final=partial({0: model}.get, 0))
+
+
+def _are_training_rows(model: Model, test: Dataset) -> bool:
+    """Only a model that has not been through a file can know."""
+    if not (test.in_memory and fingerprints_of(model)):
+        return False
+    data = test.sample.data
+    block = LevelMap.between(data.schema, model.schema.levels).apply(data.block)
+    return are_fresh(model, replace(data, block=block)) is False
+
+
+def _unknown_share(model: Model, block: Block, rate: float) -> UnknownShare | None:
+    if not (model.calibration and model.calibration.novelty):
+        return None
+    status = Policy.of(model, unknown_rate=rate).decide(block).status
+    return UnknownShare(float((status == UNKNOWN).mean()), rate)
 
 
 def _fitted(model: Any) -> Model:

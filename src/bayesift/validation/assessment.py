@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,13 @@ NO_HISTOGRAMS = (
     "by an older bayesift. There is no PSI, and only gross changes can show. Fit it again for the "
     "full check."
 )
+
+
+class UnknownShare(NamedTuple):
+    """The `share` of rows that a model of one class rejects, at a `rate` of false alarms."""
+
+    share: float
+    rate: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,10 +61,11 @@ class Assessment:
     rows: int
     comparison: Drift | None
     columns: tuple[ColumnDrift, ...]
-    prevalence: Prevalence | None
     evaluation: Evaluation | None
     source: str | None = None
     notices: tuple[str, ...] = ()
+    prevalence: Prevalence | None = None
+    unknown: UnknownShare | None = None
 
     @cached_property
     def drift(self) -> "pl.DataFrame":
@@ -104,10 +112,7 @@ class Assessment:
 
     def drift_table(self) -> Table:
         """The columns that have drifted."""
-        rows = [
-            [each.column, "-" if each.score is None else f"{each.score:.2f}", each.finding]
-            for each in self.drifted[:MOST_LISTED]
-        ]
+        rows = [each.cells() for each in self.drifted[:MOST_LISTED]]
         more = f" (the first {MOST_LISTED})" * (len(self.drifted) > MOST_LISTED)
         return Table(f"Drift{more}", ["Column", "PSI", "Finding"], rows, labels=3)
 
@@ -150,10 +155,19 @@ class Assessment:
             about += " It is rough, as the model is not calibrated."
         return [Table(title, header[:width], [row[:width] for row in rows]), about]
 
+    def unknown_sections(self) -> list[Section]:
+        if self.unknown is None:
+            return []
+        share, rate = map(text.percent, self.unknown)
+        return [
+            f"{share} of the rows are unlike the model's one class. Of its own, {rate} would be."
+        ]
+
     def sections(self) -> list[Section]:
         drift = [self.drift_table()] * bool(self.drifted)
+        shares = self.unknown_sections() + self.share_sections()
         scores = self.evaluation.sections() if self.evaluation else []
-        return [self.headline(), *drift, *self.limits(), *self.share_sections(), *scores]
+        return [self.headline(), *drift, *self.limits(), *shares, *scores]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `bayesift assess --json` prints them."""
@@ -163,6 +177,7 @@ class Assessment:
             "drifted": [each.column for each in self.drifted],
             "drift": [each._asdict() for each in self.columns],
             "class_shares": self.class_shares.to_dicts(),
+            "unknown": self.unknown._asdict() if self.unknown else None,
             "evaluation": self.evaluation.to_dict() if self.evaluation else None,
             "notices": [*self.notices, *self.limits()],
         }

@@ -1,6 +1,6 @@
 """Validation of a model on rows that it was not fitted to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from bayesift.errors import InputError
+from bayesift.fitting.fingerprints import fingerprints_of
 from bayesift.fitting.recipe import Recipe
 from bayesift.model.costs import Costs
 from bayesift.model.decision import check_one_rule
+from bayesift.model.file import is_model_file
+from bayesift.model.model import Model
 from bayesift.model.operating_point import AIMS, aim_of, changed_aim
 from bayesift.model.priors import Priors
-from bayesift.recipes.catalogue import recipe_class
+from bayesift.recipes.catalogue import MODELS, recipe_class
 from bayesift.sources.dataset import Dataset, Trained
 from bayesift.sources.opening import TableOptions, is_dask, is_elsewhere, is_path, open_dataset
 from bayesift.sources.periods import MOST_PERIODS, PERIODS
@@ -27,6 +30,10 @@ from bayesift.validation.foreign import is_foreign, labels_only
 from bayesift.validation.permutation import PermutationTest, against_chance, check_permutations
 
 FOLDS = 10
+REFITTED = (
+    "The model is fitted already, but evaluate fits a new one like it, and the scores are those of "
+    "the new one. To score the fitted model as it is, call bayesift.assess(model, table)."
+)
 
 
 def evaluate(
@@ -55,7 +62,8 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate a model, or score it on a test table. The model itself is left unfitted.
 
-    Each fold gets all that `fit` does, from its training rows alone.
+    Each fold gets all that `fit` does, from its training rows alone. To score a model that is
+    fitted already, as it is, use `assess`.
 
     Parameters
     ----------
@@ -141,6 +149,7 @@ def evaluate_models(
         check_permutations(permutations)
     if isinstance(scheme.cv, Iterator):
         scheme = replace(scheme, cv=list(scheme.cv))
+    refitted = [each.model_ for each in models if _is_fitted(each)]
     models = [_as_model(model, rule, point | {"positive": scheme.positive}) for model in models]
     if scheme.positive is None and not is_foreign(models[0]):
         scheme = replace(scheme, positive=models[0].positive)
@@ -151,6 +160,8 @@ def evaluate_models(
     beside = {"by": scheme.by, "time": scheme.time}
     how = {"seed": seed, "n_jobs": n_jobs, "beside": beside if test is None else None}
     dataset = _open(foreign, X, y, sample_weight, groups, **how, **options)
+    if any(_knows_other_rows(model, dataset) for model in refitted):
+        dataset.note([REFITTED])
     if test is None:
         results = cross_validate(models, dataset, scheme)
     else:
@@ -162,6 +173,16 @@ def evaluate_models(
             found = against_chance(result, model, dataset, scheme, permutations)
             results[at] = replace(result, findings=(*result.findings, found))
     return results
+
+
+def _is_fitted(model: Any) -> bool:
+    return hasattr(type(model), "model_") and not is_foreign(model) and "_learned" in vars(model)
+
+
+def _knows_other_rows(model: Model, dataset: Dataset) -> bool:
+    """Whether it may have been fitted to another table, as one that was loaded may."""
+    known = fingerprints_of(model)
+    return known is None or not dataset.in_memory or known.rows != dataset.rows
 
 
 def _checked(scheme: Scheme, test: Any) -> Scheme:
@@ -183,6 +204,8 @@ def _checked(scheme: Scheme, test: Any) -> Scheme:
 
 def _as_model(model: Any, rule: DecisionRule, point: dict[str, Any]) -> Any:
     """With the settings that the rule and the operating point ask for."""
+    if isinstance(model, str | Path) and model not in MODELS:
+        refuse_model_files([model])
     model = recipe_class(model)() if isinstance(model, str) else model
     if isinstance(model, type) or not (isinstance(model, Recipe) or hasattr(model, "fit")):
         raise InputError(f"{model!r} is not a classifier. Pass one, such as NaiveBayes().")
@@ -202,6 +225,14 @@ def _as_model(model: Any, rule: DecisionRule, point: dict[str, Any]) -> Any:
     if changes:
         vars(model := copy(model)).update(changes)
     return model
+
+
+def refuse_model_files(names: Iterable[str | Path]) -> None:
+    for name in filter(is_model_file, names):
+        raise InputError(
+            f"{name} is a saved model, and evaluate fits anew. To score it as it is, run "
+            f"`bayesift assess {name} DATA`, or call bayesift.assess."
+        )
 
 
 def _open(foreign: bool, table: Any, target: Any, *roles: Any, **options: Any) -> Dataset:

@@ -77,6 +77,8 @@ def check_target(
     if classes < 2:
         held = f"only the class {next(iter(sizes))!r}" if classes else "no labels"
         problem = f"has {held}, and a classifier needs two classes or more."
+        if classes and not unlabelled:
+            problem += " To learn only what is typical of it, give `bayesift fit` --one-class."
         if unlabelled:
             problem += (
                 f" Its {unlabelled:,} empty cell{'s' * (unlabelled > 1)}, or markers such as NA, "

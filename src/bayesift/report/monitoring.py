@@ -1,0 +1,110 @@
+"""The page of an `Assessment`: drift and the classes' shares, beside any evaluation."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+import numpy as np
+
+from bayesift import __version__, text
+from bayesift.model.drift import FALSE_ALARMS, GROSS, NOTABLE
+from bayesift.report import chapters, words
+from bayesift.report.parts import Answer, Bullets, Heading, Part
+from bayesift.report.phrases import counted, joined, quoted
+from bayesift.report.plots.drift import drifted_columns
+from bayesift.report.study import Study
+from bayesift.report.style import short
+from bayesift.text import Table
+from bayesift.validation.assessment import Assessment
+
+MOST_NAMED, MOST_STEADY = 3, 12  # drifted columns on the first screen; other columns in the table
+METHOD = (
+    "The population stability index (PSI) compares the shares of rows in the bins of a column's "
+    f"training histogram. From {NOTABLE} a change is notable, and from {GROSS} large. A column has "
+    "drifted if its change is notable and also beyond chance, by exact tests that together raise a "
+    f"false alarm in at most {FALSE_ALARMS:.0%} of runs."
+)
+
+
+def title(seen: Assessment) -> tuple[str, str]:
+    """The title and the line under it."""
+    target = seen.model.details.get("source", {}).get("target")
+    source = [short(PurePath(seen.source).name, 70)] if seen.source else []
+    facts = [*source, counted(seen.rows, "row"), f"the saved {seen.model.name} model, not refitted"]
+    heading = f"Predicting {short(target, 60)} on new rows" if target else "A model on new rows"
+    return heading, " · ".join(facts)
+
+
+def contents(seen: Assessment, identifiers: bool) -> Iterator[Part]:
+    """With labels, the evaluation's page gains two chapters and a line on its first screen."""
+    rest: Iterator[Part] = iter([f"The software was bayesift {__version__}."])
+    if seen.evaluation:
+        rest = chapters.contents(Study(seen.evaluation), identifiers)
+        answer, points = next(rest), next(rest)
+        assert isinstance(points, Bullets)
+        yield answer
+        yield Bullets([_verdict(seen)], warning=bool(seen.drifted))
+        yield points
+    else:
+        yield Answer(_verdict(seen), _tiles(seen))
+        yield Bullets(["No row has a label, so the model's accuracy on them is not known."])
+        yield from [Bullets(_notices(seen, identifiers), warning=True)] * bool(seen.notices)
+    yield Heading("Drift")
+    yield from seen.unknown_sections()
+    yield from _drift(seen)
+    if shares := seen.share_sections():
+        yield from (Heading("Class shares"), *shares)
+    yield from rest
+
+
+def _verdict(seen: Assessment) -> str:
+    if seen.comparison is None:
+        return "Drift was not checked."
+    if not seen.drifted:
+        return "No column shows drift from the rows that the model was fitted to."
+    names, count = [quoted(each.column) for each in seen.drifted], len(seen.drifted)
+    names[MOST_NAMED:] = [f"{count - MOST_NAMED:,} more"] * (count > MOST_NAMED)
+    return (
+        f"{count:,} of {counted(len(seen.columns), 'column')} {'has' if count == 1 else 'have'} "
+        f"drifted from the rows that the model was fitted to: {joined(names)}."
+    )
+
+
+def _notices(seen: Assessment, identifiers: bool) -> list[str]:
+    """As `words.notices`: without quoted cells, unless they are wanted, or a file's folder."""
+    public, path = {repr(name) for name in seen.model.schema.names}, seen.source or ""
+    return [
+        words.QUOTATION.sub(
+            lambda match: match[0] if identifiers or match[0] in public else "[a value]",
+            notice.replace(path, PurePath(path).name),
+        )
+        for notice in seen.notices
+    ]
+
+
+def _tiles(seen: Assessment) -> list[tuple[str, str, str]]:
+    tiles = [(f"{len(seen.drifted):,}", "drifted", f"of {counted(len(seen.columns), 'column')}")]
+    if scored := [each for each in seen.columns if each.score is not None]:
+        most = max(scored, key=lambda each: each.score or 0)
+        tiles.append((f"{most.score:.2f}", "highest PSI", f"in {quoted(short(most.column, 24))}"))
+    if (shares := seen.prevalence) and not np.isnan(shares.estimate).any():
+        k = int(np.abs(shares.estimate - shares.training).argmax())
+        k = int(shares.training.argmin()) if len(shares.training) == 2 else k
+        name = quoted(short(seen.model.classes[k], 20))
+        was = f"{text.percent(shares.training[k])} in training"
+        tiles.append((text.percent(shares.estimate[k]), f"{name}, by estimate", was))
+    return tiles
+
+
+def _drift(seen: Assessment) -> Iterator[Part]:
+    yield from [seen.drift_table()._replace(title="")] * bool(seen.drifted)
+    if seen.comparison and seen.drifted and not seen.comparison.is_implied:
+        yield drifted_columns(seen.comparison, [each.column for each in seen.drifted])
+    steady = sorted((c for c in seen.columns if not c.drifted), key=lambda c: -(c.score or 0))
+    if steady:
+        rows = [each.cells() for each in steady[:MOST_STEADY]]
+        more = f": the {MOST_STEADY} of {len(steady):,} with the highest PSI"
+        heading = "Columns that show no drift" + more * (len(steady) > MOST_STEADY)
+        yield Table(heading, ["Column", "PSI", "Finding"], rows, labels=3)
+    yield from seen.limits()
+    sampled = len(seen.comparison.numbers) if seen.comparison else seen.rows
+    yield METHOD + f" They rest on a random sample of {sampled:,} rows." * (sampled < seen.rows)
