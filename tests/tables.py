@@ -38,3 +38,24 @@ def mixed(rows=150, classes=3, seed=0, missing=0.1):
         flag=random.random(rows) < 0.2 + 0.5 * (y == 1),
     )
     return table, np.array([f"class {label}" for label in y])
+
+
+def shops(rows, seed=0, classes=2, levels=300):
+    """A table with an effect for each shop, for shop by brand, and of price within a shop.
+
+    Returns it with labels, and the true probabilities.
+    """
+    truth, random = np.random.default_rng(99), np.random.default_rng(seed)
+    shop, x = random.integers(levels, size=rows), random.normal(size=(2, rows))
+    brand = (7 * shop + random.integers(3, size=rows)) % 80
+    scores = truth.normal(0, 0.6, (levels, classes))[shop]
+    scores += truth.normal(0, 0.8, (levels, 80, classes))[shop, brand]
+    scores += truth.normal(0, 0.6, (levels, classes))[shop] * x[0, :, None]
+    scores[:, -1] += np.sin(2 * x[1]) - 0.5
+    shares = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
+    labels = (shares.cumsum(axis=1) < random.random((rows, 1))).sum(axis=1)
+    columns = {
+        "shop": np.char.add("s", shop.astype(str)),
+        "brand": np.char.add("b", brand.astype(str)),
+    }
+    return pl.DataFrame(columns | {"price": x[0], "hour": x[1]}), labels, shares

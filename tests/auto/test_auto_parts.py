@@ -92,7 +92,7 @@ def test_a_leaf_of_under_five_rows_has_no_value_of_its_own():
     leaves, values = np.repeat(np.uint8([0, 1]), [20, 4]), np.zeros((2, 2), np.float32)
     labels, weights = np.int32(leaves), np.ones(24, np.float32)
     shares, sums = np.full((2, 24), 0.5, np.float32), np.empty((6, 4), np.float32)
-    boosting.fit_leaves(leaves, labels, weights, shares, 1.0, sums, values)
+    boosting.fit_leaves(leaves, labels, weights, shares, 1.0, 1.0, sums, values)
     prior = boosting.BACK_OFF * (4 - 12) / (6 + 1)
     np.testing.assert_allclose(values, [[0, 0], [(prior - 10) / (5 + 1), prior]], rtol=1e-6)
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from engines import DIALECTS, ENGINES, connect, score
-from tables import mixed, numbers
+from tables import mixed, numbers, shops
 
 import bayesift as bs
 from bayesift import forms
@@ -67,6 +67,16 @@ def interacting():
     return bs.AutoBayes().fit(table, np.where(flipped & (y == "class 2"), "class 3", y)), table
 
 
+def with_effects(classes):
+    table, y, _ = shops(8000, classes=classes, levels=100)
+    model = bs.AutoBayes().fit(table, y)
+    tables = model.model_.forms[0].trusted[-1].tables
+    assert {(len(cells.members), cells.slope is not None) for cells in tables} >= {(2, 0), (1, 1)}
+    return model, table.head(300).with_columns(
+        pl.col("brand").shuffle(seed=0).alias("brand")
+    ).vstack(table.head(100))
+
+
 def wide():
     X, y = numbers(18, 24)
     return bs.RegularizedDiscriminant().fit(frame(X), y), frame(X)
@@ -82,6 +92,8 @@ def calibrated():
 
 CASES = {
     "auto": interacting,
+    "effects": lambda: with_effects(2),
+    "effects of three classes": lambda: with_effects(3),
     "naive": lambda: on_mixed(bs.NaiveBayes()),
     "lda": lambda: on_mixed(bs.LinearDiscriminant()),
     "qda": lambda: on_mixed(bs.QuadraticDiscriminant()),

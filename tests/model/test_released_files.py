@@ -16,7 +16,7 @@ from documents import chinese_tickets, tickets
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
-from tables import mixed, numbers
+from tables import mixed, numbers, shops
 
 import bayesift as bs
 from bayesift.cli import main
@@ -39,6 +39,7 @@ KINDS |= {
     "tree": "table.csv --model tan --shrinkage 0",
     "reference": "table.csv --model weighted --no-calibrate",
     "histograms": "table.csv --model naive --no-calibrate",
+    "auto-effects": "shops.csv --model auto",
     "auto-rules": "rules.csv --model auto",
     "auto-text": "text.csv --model auto",
     "naive-text": "text.csv --model naive",
@@ -60,6 +61,7 @@ def tables():
         "sparse.csv": pl.DataFrame(np.eye(401)[np.arange(60) % 6]).with_columns(
             kind=np.arange(60) % 2
         ),
+        "shops.csv": (sold := shops(3000, levels=70))[0].with_columns(kind=sold[1]),
         "rules.csv": pl.DataFrame(bits).with_columns(kind=bits.sum(axis=1) % 2),
     }
 

@@ -44,6 +44,8 @@ class Component(ABC):
     smooth : bool
         Whether its evidence is continuous in the numbers. The smooth components are stacked by
         themselves where the others add nothing.
+    costly : bool
+        Whether its form is slow to score and long in SQL, so that it must gain to be kept.
     steady : bool
         Whether it ranks the classes well even from a few rows. It gets a modest weight as far as
         the validation rows leave the stack in doubt.
@@ -57,6 +59,7 @@ class Component(ABC):
     prior_weight: ClassVar[float]
     budget: ClassVar[Budget] = Budget()
     smooth: ClassVar[bool] = False
+    costly: ClassVar[bool] = False
     steady: ClassVar[bool] = False
     untested_weight: ClassVar[float] = 0.0
     tabular: ClassVar[bool] = True
@@ -119,6 +122,10 @@ class Stacker:
         evidence = np.array([self.evidence[each] for each in fitted])
         weights = stacking_weights(evidence, *validation, means, effect * WEIGHT_PRECISION).tolist()
         return {each: weight for each, weight in zip(fitted, weights, strict=True) if weight}
+
+    def full_weights(self) -> Weights:
+        """The same for all the components so far."""
+        return self.shared(Stacker.weights, tuple(self.evidence))
 
     def smooth_weights(self) -> Weights:
         """The same for the smooth components so far."""

@@ -9,7 +9,6 @@ import numpy as np
 from bayesift.arrays import Array, Flags, Floats, ints, ratio, starts_of
 from bayesift.auto.component import Stacker, largest
 from bayesift.auto.sample import FEATURES, MOST_INDICATORS, TrainingSample
-from bayesift.compute.oblivious_trees import MASK_BITS
 from bayesift.fitting.credence import class_units
 from bayesift.fitting.randomized_pca import randomized_pca
 from bayesift.fitting.shareable import UNITS_AN_AXIS, are_exposed, shareable_axes
@@ -23,6 +22,7 @@ MOST_FEATURES = 400  # more are replaced by WIDE_RANK principal components, and 
 WIDE_RANK = 160
 MOST_RANK, MOST_CLASS_VALUES = 48, 2**17  # bound the reduced rank, and classes x rank x rank
 SPACE_ROWS = 4000  # bounds the rows that choose the components and the imputing regression
+INDICATOR_VALUES = 2**12  # bounds a category's levels x indicators
 INDICATOR_HEIGHT = 1.3  # the length of a level's indicator, in standard deviations of a number
 FILL_RIDGE = 0.05  # added to the variances in the imputing regression
 
@@ -158,7 +158,7 @@ def _features(sample: TrainingSample) -> tuple[Features, Flags]:
     coded = {
         at: _indicators(rows)
         for at, rows in enumerate(sample.level_rows)
-        if np.count_nonzero(rows) < MASK_BITS and 1 < rows[1:].max(initial=0) < rows.sum()
+        if np.count_nonzero(rows) <= INDICATOR_VALUES and 1 < rows[1:].max(initial=0) < rows.sum()
     }
     tables = [table for table, _ in coded.values()]
     widths = [table.shape[1] for table in tables]
@@ -197,9 +197,8 @@ def _indicators(rows: Array) -> tuple[Floats, bool]:
     mean. Otherwise one without rows, such as a new level, is NaN and so imputed.
     """
     levels, centred = rows[1:], rows[0] < max(5, 0.02 * rows.sum())
-    common = np.argsort(-levels, kind="stable")[
-        : min(np.count_nonzero(levels > 1), MOST_INDICATORS)
-    ]
+    most = min(MOST_INDICATORS, INDICATOR_VALUES // np.count_nonzero(rows))
+    common = np.argsort(-levels, kind="stable")[: min(np.count_nonzero(levels > 1), most)]
     height = INDICATOR_HEIGHT
     if centred and np.count_nonzero(levels) == 2:  # one coordinate keeps the same distance
         common, height = common[:1], height * 2**0.5

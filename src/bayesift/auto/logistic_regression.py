@@ -1,6 +1,6 @@
-"""Multinomial logistic regression with a ridge penalty, on the leading components of a small table.
+"""Multinomial logistic regression with a ridge penalty, on the leading components.
 
-There the trees are too coarse for a slanted boundary, and skewed columns mislead the Gaussians.
+On a small table, trees are too coarse for a slanted boundary, and skewed columns mislead Gaussians.
 """
 
 import numpy as np
@@ -13,20 +13,22 @@ from bayesift.forms.discriminants import Discriminants
 
 RIDGE = 2.0  # the precision of the normal prior on each coefficient
 TOLERANCE = 0.005  # nats; a fit has converged when its next step is sure of no more gain than this
+CLASS_ROWS = 20  # that a part of the sample needs for each class
+MOST_SHORTFALL = 5  # with a smaller part of the rows, a component earns no weight
 MOST_STEPS = 20  # bounds the time on nearly separable classes, where the steps are short
 
 
 class LogisticRegression(Component):
     name, prior_weight = "logistic regression", 0.15
-    budget, smooth = Budget(most_rows=2000), True
+    budget, smooth = Budget(2500, 2**16), True
 
     def cross_fit(self, stacker: Stacker) -> Floats | None:
         self.space = space = stacker.shared(FeatureSpace)
-        if not is_affordable(self, space):
+        if (prefix := learned_prefix(self, space)) is None:
             return None
         axes = np.eye(space.points.shape[1]) if space.leading is None else space.leading
-        design, origin = with_constant(space.points @ axes)
-        fits = fit_logistic(self.sample, design)
+        design, origin = with_constant(space.points[: len(self.sample.validation_weights)] @ axes)
+        fits = fit_logistic(prefix, design[: len(prefix.data)])
         self.slopes = axes @ fits[-1].T[:-1]
         self.intercepts = fits[-1] @ origin
         return self.sample.out_of_fold(lambda fold, rows: fits[fold] @ design[rows].T)
@@ -38,10 +40,14 @@ class LogisticRegression(Component):
         return self.space.led_by(self.name, self.slopes)
 
 
-def is_affordable(component: Component, space: FeatureSpace) -> bool:
-    """Whether there are features, and the whole sample is validation rows within the budget."""
-    most = min(component.rows, len(component.sample.validation_weights))
-    return space.reduced.size > 0 and len(component.sample.data) <= most
+def learned_prefix(component: Component, space: FeatureSpace) -> TrainingSample | None:
+    """The validation rows within the budget. None without features, or if they are only a part
+    of the sample, and too few for its classes or to compete with what learns from it all."""
+    sample = component.sample
+    rows = min(component.rows, len(sample.validation_weights))
+    enough = rows >= min(len(sample.data), CLASS_ROWS * len(sample.prior))
+    competes = rows * MOST_SHORTFALL >= len(sample.data)
+    return sample.first(rows) if enough and competes and space.reduced.size else None
 
 
 def with_constant(points: Floats) -> tuple[Floats, Floats]:

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.auto.boosted_trees import LEAST_GAIN
+from bayesift.auto.boosted_trees import LEAST_GAIN, TreeBoosting
 from bayesift.auto.component import Component, Request, Stacker, Weights, largest, shares_of
+from bayesift.auto.effects.component import FewLevelEffects
+from bayesift.auto.effects.passes import over_all_rows
+from bayesift.auto.effects.posterior import Posterior
 from bayesift.auto.feature_space import summed
 from bayesift.auto.registry import COMPONENTS
 from bayesift.auto.sample import TrainingSample, draw_sample
@@ -25,10 +29,12 @@ from bayesift.fitting.credence import (
 )
 from bayesift.fitting.recipe import HeldOut, Plan
 from bayesift.fitting.stacking import stacking_offsets
+from bayesift.stats.counts import Counts
 from bayesift.stats.summary import Summary
 from bayesift.table.labelled import Labelled
 
 TIE = 1.0  # nats; with fewer between two stacks, as on any small table, the fuller is the safer
+LEAST_COSTLY_GAIN = 1e-3  # nats a row, on a table large enough to measure them
 FALLBACK_PRIOR_WEIGHT = 0.5  # of the single columns, where they are stacked by themselves
 
 
@@ -95,6 +101,7 @@ def _stacked(stacker: Stacker) -> Plan:
         "terms": _lines(stacker, weights),
         "reliance_on_columns": largest(sample.data.schema.names, reliance, 12),
         "rows_in_sample": len(sample.data),
+        "rows_of_trees": sum(each.rows for each in weights if isinstance(each, TreeBoosting)),
     }
     power = prior_power(sample.shares, sample.units, believed)
     priors = shares_of(sample.shares**power) if power < 1 else None
@@ -103,7 +110,29 @@ def _stacked(stacker: Stacker) -> Plan:
         return Plan((), apart, offsets, details=details, priors=priors, held_out=held_out)
     columns = float(sample.weights.mean()), tables.weights(weights), tables.weights(fallback)
     stack = Stack(tables.grid, *columns, forms, offsets, fallback_weights(sample, reliance))
-    return Plan((stack,), apart, details=details, priors=priors, held_out=held_out)
+    plan = Plan((stack,), apart, details=details, priors=priors, held_out=held_out)
+    effects = {c: weight for c, weight in weights.items() if isinstance(c, FewLevelEffects)}
+    if not effects:
+        return plan
+    model = next(iter(effects)).model
+    by_table = np.sum([weight * each.tables for each, weight in effects.items()], axis=0)
+    then = partial(_with_effects, plan, stack, model.posterior, model.rows, by_table)
+    return Plan((stack,), then=then)
+
+
+def _with_effects(
+    plan: Plan, stack: Stack, posterior: Posterior, rows: int, weights: Floats, summary: Summary
+) -> Plan:
+    """Once the stack's tables are counted: add the effects, with these weights on their tables."""
+
+    def finish(posterior: Posterior) -> Plan:
+        whole = replace(stack, forms=(*stack.forms, posterior.form(weights)))
+        (counts,) = summary.parts
+        assert isinstance(counts, Counts)
+        (estimate,) = whole.estimate(counts, summary.as_frequencies())
+        return replace(plan, terms=(), forms=(*plan.forms, *estimate.forms))
+
+    return over_all_rows(posterior, rows, stack.mean_weight, summary, finish)
 
 
 class _Weighting(NamedTuple):
@@ -128,10 +157,14 @@ def _final_weights(stacker: Stacker) -> _Weighting:
     if not (rows := sample.validation_weights.sum()):
         untested = {each: each.untested_weight for each in components if each.untested_weight}
         return _Weighting(untested, {})
-    weights, smooth = stacker.weights(components), stacker.smooth_weights()
-    stacked = [*components]
-    if stacker.loss(smooth) < stacker.loss(weights) + LEAST_GAIN * rows - TIE:
+    weights, smooth = stacker.full_weights(), stacker.smooth_weights()
+    stacked, slack = [*components], LEAST_GAIN * rows - TIE
+    if stacker.loss(smooth) < stacker.loss(weights) + slack:
         weights, stacked = smooth, [each for each in components if each.smooth]
+    if slack > 0 and any(each.costly for each in weights):
+        others = stacker.weights(cheap := [each for each in stacked if not each.costly])
+        if stacker.loss(others) < stacker.loss(weights) + slack + LEAST_COSTLY_GAIN * rows:
+            weights, stacked = others, cheap
     if (effect := _design_effect(stacker, weights)) > 1 + 1e-9:
         weights = stacker.weights(stacked, effect=effect)
     weights, believed = _shrunk(stacker, weights, effect)

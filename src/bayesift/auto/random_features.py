@@ -1,4 +1,4 @@
-"""Ridge regression on random features (Rahimi and Recht, 2007), for a small table.
+"""Ridge regression on random features (Rahimi and Recht, 2007).
 
 It approximates the posterior mean of a Gaussian process on the classes' indicators, and so follows
 a smoothly curved boundary. A feature is a point's distance from a random hyperplane.
@@ -12,7 +12,7 @@ from scipy.linalg import cho_factor, cho_solve
 from bayesift.arrays import Floats
 from bayesift.auto.component import Component, Stacker
 from bayesift.auto.feature_space import FeatureSpace
-from bayesift.auto.logistic_regression import is_affordable, with_constant
+from bayesift.auto.logistic_regression import learned_prefix, with_constant
 from bayesift.auto.sample import Budget, TrainingSample, training_sums
 from bayesift.forms.discriminants import Discriminants, RandomFeatures
 
@@ -22,19 +22,21 @@ RIDGE = 0.01  # as a share of the features' total variance
 
 class RandomFeatureRidge(Component):
     name, prior_weight = "random-feature ridge regression", 0.15
-    budget, smooth = Budget(most_rows=2000), True
+    budget, smooth = Budget(most_rows=2500), True
+    costly = True
 
     def cross_fit(self, stacker: Stacker) -> Floats | None:
         self.space = stacker.shared(FeatureSpace)
-        if not is_affordable(self, self.space):
+        if (prefix := learned_prefix(self, self.space)) is None:
             return None
-        (rows, rank), centre = self.space.reduced.shape, self.space.reduced.mean(axis=0)
+        points = self.space.reduced[: len(self.sample.validation_weights)]
+        (rows, rank), centre = points.shape, points.mean(axis=0)
         directions = stacker.random.standard_normal((rank, min(rows, MOST_RANDOM_FEATURES)))
-        features = (self.space.reduced - centre) @ directions
+        features = (points - centre) @ directions
         spread = np.sqrt(np.einsum("rc,rc->c", features, features) / rows)
         features -= (places := spread * stacker.random.standard_normal(len(spread)))
         design, origin = with_constant(np.abs(features, out=features))
-        fits = _fit_ridge(self.sample, design, RIDGE * origin[-1] ** 2)
+        fits = _fit_ridge(prefix, design, RIDGE * origin[-1] ** 2)
         self.features = RandomFeatures(directions, places + centre @ directions, fits[-1][:-1])
         self.intercepts = origin @ fits[-1]
         return self.sample.out_of_fold(lambda fold, rows: (design[rows] @ fits[fold]).T)

@@ -4,6 +4,7 @@ from bayesift.auto.boosted_trees import TreeBoosting
 from bayesift.auto.component import Component
 from bayesift.auto.date_effects import DateEffects
 from bayesift.auto.discriminants import LDA, QDA, ShrunkLDA, ShrunkQDA
+from bayesift.auto.effects.component import FewLevelEffects, ManyLevelEffects
 from bayesift.auto.logistic_regression import LogisticRegression
 from bayesift.auto.ngrams import NgramNaiveBayes, NgramRegression
 from bayesift.auto.random_features import RandomFeatureRidge
@@ -20,6 +21,8 @@ COMPONENTS: tuple[type[Component], ...] = (
     RandomFeatureRidge,
     NgramRegression,
     NgramNaiveBayes,
+    ManyLevelEffects,
     TreeBoosting,
     DateEffects,
+    FewLevelEffects,
 )

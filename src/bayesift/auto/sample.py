@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints
+from bayesift.arrays import Array, Flags, Floats, Ints
 from bayesift.fitting.credence import independent_units, unit_numbers
 from bayesift.table.dates import dates_apart
 from bayesift.table.folds import in_folds, units
@@ -21,6 +21,7 @@ FOLDS = 5
 LEAST_ROWS = 1000  # no bound on values cuts the rows to fewer
 SORTED_ROWS = 20_000  # bounds the rows that place bin edges and standardise the numbers
 MOST_INDICATORS = 24  # bounds the features of one category
+BY_ROW = "data", "weights", "folds", "validation_weights", "dates"
 
 
 class Budget(NamedTuple):
@@ -43,8 +44,9 @@ def _feature_count(data: Labelled) -> int:
     return len(data.schema.numeric) + sum(min(size, MOST_INDICATORS) for size in data.schema.sizes)
 
 
-SAMPLE = Budget(200_000, 2**23, lambda data: data.block.width, class_rows=5)
+SAMPLE = Budget(2**21, 2**24, lambda data: data.block.width, class_rows=5)
 VALIDATION = Budget(30_000, 2**17)
+ENOUGH_VALIDATION = 8000  # of more rows than these, one in FOLDS is a validation row
 # Bounds the rows that become dense features, of which the validation rows are some.
 FEATURES = Budget(most_values=2**21, width=_feature_count, class_rows=20)
 
@@ -127,9 +129,23 @@ class TrainingSample:
     def validation_labels(self) -> Ints:
         return self.data.labels[: len(self.validation_weights)]
 
+    def first(self, rows: int) -> "TrainingSample":
+        """A prefix, under the same prior."""
+        if rows >= len(self.data):
+            return self
+        by_row = {name: getattr(self, name)[:rows] for name in BY_ROW}
+        return replace(self, **by_row)
+
     def held_out(self, fold: int) -> Array:
         """The positions of one fold's validation rows."""
         return np.flatnonzero(self.folds[: len(self.validation_weights)] == fold)
+
+    def of_same_units(self, rows: Array) -> Flags:
+        """Which rows of the sample are these, or share a group with one."""
+        units = np.arange(len(self.data)) if self.data.groups is None else self.data.groups
+        chosen = np.zeros(units.max() + 1, bool)
+        chosen[units[rows]] = True
+        return chosen[units]
 
     def out_of_fold(self, score: Callable[[int, Array], Array]) -> Floats:
         """Classes x validation rows, from each fold's classes x rows of score(fold, held_out)."""
@@ -168,7 +184,8 @@ def draw_sample(data: Labelled, random: np.random.Generator) -> TrainingSample:
     rows = in_folds(rows if units(rows) > 1 else replace(rows, groups=None), FOLDS, random)
     assert rows.folds is not None
     present = np.bincount(rows.cells, minlength=rows.fold_count * classes).reshape(rows.shape) > 0
-    labels = rows.labels[: min(VALIDATION.rows(data), FEATURES.rows(data))]
+    enough = max(ENOUGH_VALIDATION, len(rows) // FOLDS)
+    labels = rows.labels[: min(VALIDATION.rows(data), FEATURES.rows(data), enough)]
     validation = weights[: len(labels)]
     if len(labels) < len(data):
         validation = validation * (prior / smoothed_shares(labels, validation, classes))[labels]

@@ -110,11 +110,17 @@ def halves(pair: Any, unit: Any) -> tuple[Any, Any]:
 
 
 @inlined
-def clear_bins(slots: int, width: int, offset: int, leaves: int, bins: Bytes, sums: Longs) -> int:
-    """Give slot 0 a bin and each run of `width` slots the next, all empty. Count the bins."""
+def clear_bins(
+    slots: int, width: int, offset: int, most: int, leaves: int, bins: Bytes, sums: Longs
+) -> int:
+    """Give slot 0 a bin and each run of `width` slots the next, all empty. Count the bins.
+
+    The runs are shifted by `offset`. What lies before the first, or past the `most`, joins it.
+    """
     bins[0], inverse = 0, np.float32(1 / width)
     for slot in range(slots - 1):
-        bins[slot + 1] = 1 + np.int32((np.float32(slot + offset) + np.float32(0.5)) * inverse)
+        run = int((np.float32(slot + offset) + np.float32(0.5)) * inverse)
+        bins[slot + 1] = 1 + min(max(run, 0), most)
     size = bins[slots - 1] + 1
     for place in range(size):
         for leaf in range(leaves):
@@ -172,6 +178,7 @@ def choose_splits(
     unit: float,
     tries: Ints2,
     draws: Floats2,
+    exact: bool,
     sums: OutLongs2,
     leaves: OutBytes1,
     splits: OutLongs2,
@@ -180,19 +187,23 @@ def choose_splits(
     """Choose each split in turn as the best on its `tries`, and find every row's leaf.
 
     `tries` are rising axes. A split's two `draws` shift the cuts and pick the missing values' side.
+    If cuts are to be `exact`, a last try has each slot near the best cut so far.
     """
     bins, order, keys = np.empty(256, np.uint8), np.empty(64, np.int32), np.empty(64, np.float32)
     for row in range(len(leaves)):
         leaves[row] = 0
     for at in range(len(splits)):
         best, last, missing_last = -np.inf, -1, int(draws[at, 1] < 0.5)
-        for attempt in range(tries.shape[1]):
-            axis = tries[at, attempt]
-            if axis == last:
+        for attempt in range(tries.shape[1] + exact):
+            again = attempt == tries.shape[1]
+            axis = np.int32(splits[at, 0]) if again else tries[at, attempt]
+            width = (sizes[axis] - 1) // SEARCH_BINS * (not unordered[axis]) + 1
+            if width == 1 if again else axis == last:
                 continue
-            last, width = axis, (sizes[axis] - 1) // SEARCH_BINS * (not unordered[axis]) + 1
-            offset = int(draws[at, 0] * width)
-            size = clear_bins(sizes[axis], width, offset, 1 << at, bins, sums)
+            last, offset, most = int(axis), int(draws[at, 0] * width), 255
+            if again:
+                width, offset, most = 1, min(width + 1 - splits[at, 1], 0), 2 * width - 1
+            size = clear_bins(sizes[axis], width, offset, most, 1 << at, bins, sums)
             for kept in range(len(rows)):
                 source = np.uint32(rows[kept])
                 sums[bins[slots[np.uint32(axis), source]], leaves[source]] += pairs[kept]
@@ -204,7 +215,14 @@ def choose_splits(
             gain, first = best_split(sums, np.float32(unit), size, 1 << at, order)
             if gain - CHOICE_COST * freedom > best:
                 best = gain - CHOICE_COST * freedom
-                cut = min(max((first + missing_last - 1) * width - offset, 0) + 1, sizes[axis])
+                runs = first + missing_last - 1
+                cut = (
+                    1
+                    if runs == 0
+                    else sizes[axis]
+                    if runs == size - 1
+                    else runs * width - offset + 1
+                )
                 mask = 0 if unordered[axis] else missing_last
                 for place in range(first, size if unordered[axis] else 0):
                     cut, mask = NO_CUT, mask | 1 << int(order[place])
@@ -220,13 +238,15 @@ def fit_leaves(
     weights: Singles1,
     shares: Singles2,
     rate: float,
+    ridge: float,
     sums: OutSingles2,
     values: OutSingles2,
 ) -> None:
     """Write classes x leaves: a Newton step for each leaf, shrunk toward that of its parent.
 
-    A leaf's parent is without the last split. `sums` has a column for each node of that tree,
-    with the children of i at 2i and 2i + 1, and four rows more than there are classes.
+    `ridge` is the precision of that prior. A leaf's parent is without the last split. `sums` has a
+    column for each node of that tree, with the children of i at 2i and 2i + 1, and four rows more
+    than there are classes.
     """
     classes, size = values.shape
     rows, expected, hessian, step = classes, classes + 1, classes + 2, classes + 3
@@ -252,7 +272,10 @@ def fit_leaves(
                 sums[line, node] = sums[line, 2 * node] + sums[line, 2 * node + 1]
         for node in range(1, 2 * size):
             prior = BACK_OFF * sums[step, node >> 1]
-            newton = (sums[k, node] - sums[expected, node] + prior) / (sums[hessian, node] + ONE)
+            gradient = sums[k, node] - sums[expected, node]
+            newton = (gradient + np.float32(ridge) * prior) / (
+                sums[hessian, node] + np.float32(ridge)
+            )
             newton = min(max(newton, -LONGEST_STEP), LONGEST_STEP)
             sums[step, node] = newton if sums[rows, node] >= LEAST_ROWS else prior
         for leaf in range(size):

@@ -38,6 +38,7 @@ FORMULAS: dict[str, Callable[[Any, TensorBlock], Any]] = {
     "Discriminants": joint.discriminants,
     "MissingFallback": missing_fallback,
     "Imputation": steps.imputation,
+    "LevelEffects": tables.level_effects,
     "Linear": densities.linear,
     "Lookup": tables.lookup,
     "Markers": steps.markers,

@@ -1,5 +1,7 @@
 """The formulas of the forms that read lookup tables, splines or trees."""
 
+import math
+
 import numpy as np
 
 from bayesift.arrays import Array, Floats
@@ -15,10 +17,13 @@ from bayesift.export.tensor import (
 )
 from bayesift.forms.averaged import Averaged
 from bayesift.forms.boosted_trees import BoostedTrees, Split
+from bayesift.forms.level_effects import Combinations, LevelEffects, normal_scores
 from bayesift.forms.lookup import Lookup
 from bayesift.forms.matches import Matches
 from bayesift.forms.splines import Splines
 from bayesift.table.grid import Grid
+
+SPARSE = 8  # combinations a cell, past which a list of the cells' keys is the shorter
 
 
 def lookup(form: Lookup, rows: TensorBlock) -> Tensor:
@@ -97,6 +102,41 @@ def _membership(split: Split, size: int) -> Array:
 
 def _tables(grid: Grid, values: Floats) -> list[Floats]:
     return np.split(values, grid.starts[1:-1])
+
+
+def level_effects(form: LevelEffects, rows: TensorBlock) -> Tensor:
+    slots = axis_slots(form.grid, rows) if form.axes else rows.zero
+    total: Tensor = rows.zero
+    for cells, values in zip(form.tables, form.values, strict=True):
+        if not cells.members:
+            total = total + values[-1].astype(float)
+            continue
+        place, table = _cell(cells, values, slots)
+        effects = place.reshape(1).total([table]).unary("real")
+        if cells.slope is not None:
+            scores = normal_scores(form.axes[cells.slope].size).astype(float)
+            effects = effects * slots[[cells.slope]].read([scores])
+        total = total + effects
+    total = total + np.zeros(form.values[0].shape[1])
+    return rows.zero.reshape(1).join(total * form.unit)
+
+
+def _cell(cells: Combinations, values: Array, slots: Tensor) -> tuple[Tensor, Array]:
+    """A row's place, and the values by place. Where most combinations have no cell, a binary search
+    finds it. Each of its steps reads a table of its own, so that the keys are written once."""
+    strides = np.cumprod([1, *cells.sizes[:0:-1]])[::-1]
+    digits = slots[list(cells.members)]
+    if math.prod(cells.sizes) <= SPARSE * len(cells) or len(cells.members) == 1:
+        return (digits * strides).reduce("+"), values[cells.by_key]
+    key = (digits.unary("real") * strides.astype(float)).reduce("+").reshape(1)
+    steps = len(cells.keys).bit_length()
+    keys = np.append(-1, np.pad(cells.keys, (0, 2**steps - len(cells)), constant_values=2**53))
+    place = (key >= float(keys[len(keys) // 2])).unary("count")
+    for stride in 2 ** np.arange(steps - 1, 0, -1):
+        middles = keys[stride // 2 :: stride].astype(float)
+        place = place * 2 + (key >= place.read([middles])).unary("count")
+    found = place.read([keys[: len(cells)].astype(float)]).equals(key).unary("count")
+    return (place * found).reshape(), values
 
 
 def axis_slots(grid: Grid, rows: TensorBlock) -> Tensor:

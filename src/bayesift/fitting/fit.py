@@ -73,9 +73,13 @@ def fit_together(fits: Sequence[tuple[Recipe, TrainingRows]], dataset: Dataset) 
                 following = replace(
                     following, steps=plan.steps, schema=plan.schema, details=details
                 )
-                plans[at] = planned(at, following)
-            else:
-                (models[at],) = estimate(fits[at][0], plan, summary)
+                plan, summary = following, replace(summary, parts=())
+                if plan.held_out is not None:
+                    plan = planned(at, plan)
+                if plan.terms:
+                    plans[at] = plan
+                    continue
+            (models[at],) = estimate(fits[at][0], plan, summary)
     return [models[at] for at in range(len(fits))]
 
 

@@ -26,6 +26,7 @@ from bayesift.table.schema import Levels, Schema
 ONCE, RARE = 1.5, 4.5
 MANY_LEVELS = 10  # fewer rare levels than these are a small table's, and no list of people
 MANY_GROUPS = 20  # from so many groups, a level that only one has counts as seen once
+MOST_ONCE = 0.25  # where levels seen once have a smaller share of the rows, the levels recur
 LEAST_Z = 3.0  # standard errors by which rare levels must agree in class to be kept
 
 
@@ -95,7 +96,8 @@ def fold_rare_levels(
 def _kept(rows: Floats, data: Labelled, slot: int, rule: LevelRule) -> Flags:
     """Levels seen once give no evidence that held-out rows could confirm. Where many have a few
     rows, they are kept only if they tell the classes apart."""
-    if _names_people(rows):
+    recur = not rule.textbook and rows[rows < ONCE].sum() < MOST_ONCE * rows.sum()
+    if _names_people(rows) and not recur:
         return rows >= RARE
     if rule.textbook:
         return rows > 0 if rule.learned else np.ones(len(rows), bool)

@@ -5,6 +5,7 @@ evidence. The training values are the columns of a `background` of synthetic row
 route that does the averaging once, and is then applied to any rows.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Ints
 from bayesift.compute.oblivious_trees import NO_CUT, add_leaf_contrasts
 from bayesift.forms.boosted_trees import BoostedTrees
 from bayesift.forms.discriminants import Discriminants
 from bayesift.forms.fallback import MissingFallback
 from bayesift.forms.form import Form
+from bayesift.forms.level_effects import Combinations, LevelEffects, normal_scores, slope_factors
 from bayesift.forms.lookup import Lookup
 from bayesift.model.attribution import ClassContrast, Scorer
 from bayesift.model.quadrature import discriminants_route
@@ -80,6 +82,49 @@ def _lookup(form: Lookup, schema: Schema, background: Block) -> Route:
             contrast.parts[column] += lead
 
     return route
+
+
+def _level_effects(form: LevelEffects, schema: Schema, background: Block) -> Route:
+    """A table less its mean over one of its axes, which is a table over the others."""
+    owners, given = [axis.column(schema) for axis in form.axes], form.grid.slots(background)
+    tables = [
+        (cells, values, [(at, _averaged(form, cells, values, at, given[at])) for at in cells.axes])
+        for cells, whole in zip(form.tables, form.values, strict=True)
+        for values in [np.pad(whole, ((0, 0), (1, 0))).astype(np.float64) * form.unit]
+    ]
+
+    def route(contrast: ClassContrast) -> None:
+        slots = form.grid.slots(contrast.block)
+
+        def lead(cells: Combinations, values: Floats) -> Floats:
+            leads = contrast.difference(values, cells.locate(slots))
+            return leads if cells.slope is None else leads * slope_factors(cells, form.axes, slots)
+
+        for cells, values, means in tables:
+            whole = lead(cells, values)
+            for axis, mean in means:
+                contrast.parts[owners[axis]] += whole - lead(*mean)
+
+    return route
+
+
+def _averaged(
+    form: LevelEffects, cells: Combinations, values: Floats, axis: int, slots: Ints
+) -> tuple[Combinations, Floats]:
+    """The table and its values, averaged over these slots of one axis."""
+    if axis == cells.slope:
+        return replace(cells, slope=None), values * normal_scores(form.axes[axis].size)[slots].mean(
+            dtype=float
+        )
+    at = cells.members.index(axis)
+    size, stride = cells.sizes[at], math.prod(cells.sizes[at + 1 :])
+    shares = (np.bincount(slots, minlength=size) / len(slots))[cells.keys // stride % size]
+    others = cells.keys // (stride * size) * stride + cells.keys % stride
+    keys, places = np.unique(others, return_inverse=True)
+    means = np.tile(values[0], (len(keys) + 1, 1))
+    np.add.at(means, places + 1, shares[:, None] * (values[1:] - values[0]))
+    members, sizes = ((*each[:at], *each[at + 1 :]) for each in (cells.members, cells.sizes))
+    return Combinations(members, sizes, keys, cells.slope), means
 
 
 def _boosted_trees(form: BoostedTrees, schema: Schema, background: Block) -> Route:
@@ -169,6 +214,7 @@ def _with_and_without(score: Scorer, routes: Sequence[Route], contrast: ClassCon
 
 ROUTES: dict[type[Form], Callable[[Any, Schema, Block], Route]] = {
     Lookup: _lookup,
+    LevelEffects: _level_effects,
     BoostedTrees: _boosted_trees,
     Discriminants: discriminants_route,
     MissingFallback: _missing_fallback,

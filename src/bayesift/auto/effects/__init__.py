@@ -1,0 +1,1 @@
+"""The level effects of `auto`: a logistic mixed model whose tables are found by search."""
