@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints, ints, ratio, starts_of
+from bayesift.arrays import Array, Flags, Floats, Ints, ints, ratio, starts_of
 from bayesift.fitting.credence import class_units, unit_numbers
 from bayesift.fitting.randomized_pca import randomized_pca
 from bayesift.fitting.shareable import shareable_axes, shareable_by_class
@@ -109,6 +109,7 @@ def _distance(view: View, numbers: Floats, labels: Ints, unit: Ints) -> Novelty 
     labels = ints(np.unique(labels, return_inverse=True)[1])
     marginals, residuals = _moments(numbers, labels)
     variance, active = marginals.pooled[0], marginals.varies[0] & (marginals.pooled[0] > 1e-280)
+    active = active & ~_varies_once(numbers)
     if not active.any():
         return None
     ridge = np.where(np.arange(len(active)) < len(view.rooted), 0, INDICATOR_RIDGE)
@@ -130,6 +131,16 @@ def _distance(view: View, numbers: Floats, labels: Ints, unit: Ints) -> Novelty 
     features = Features(marginals.centre[0], scale, none, starts, starts, np.empty((0, 0)), active)
     shape = means, whitening, (whitening @ means[:, :, None])[:, :, 0], np.zeros(len(means))
     return Novelty(view, ClassGaussians(features, basis, outside * slack, 0.0, *shape), slack)
+
+
+def _varies_once(numbers: Floats) -> Flags:
+    """The columns in which a single row differs from the others. No held-out row can show how far
+    such a column strays, since it is constant without that row."""
+    if len(numbers) < 3:
+        return np.zeros(numbers.shape[1], bool)
+    usual = np.sort(numbers[:3], axis=0)[1]
+    once: Flags = np.count_nonzero(numbers != usual, axis=0) == 1
+    return once
 
 
 def _moments(numbers: Floats, labels: Ints) -> tuple[Marginals, Floats]:
