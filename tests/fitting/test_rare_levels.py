@@ -1,7 +1,9 @@
 """A new level is one more rare level, and a rare level's name stays out of what is shared."""
 
+import pickle
 import re
 import warnings
+from copy import deepcopy
 
 import numpy as np
 import polars as pl
@@ -175,3 +177,17 @@ def test_a_report_does_not_count_a_test_tables_new_levels_as_missing():
         result = bs.evaluate(name, table.with_columns(y=y), "y", test=test)
         assert Study.of(result).missing_shares.tolist() == [0, 0]
         assert_allclose(result.probabilities, classifier_of(result.model).predict_proba(test))
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_pickle_names_no_one_and_a_copy_goes_on_exactly(method):
+    names = ["none" if row % 3 else f"dr{row}@example.org" for row in range(300)]
+    X, y = pl.DataFrame({"x": np.sin(np.arange(300)), "referrer": names}), np.arange(300) % 2
+    model = getattr(bs.NaiveBayes(), method)(X, y)
+    pickled = pickle.dumps(model)
+    assert b"example.org" not in pickled
+    np.testing.assert_array_equal(pickle.loads(pickled).predict_proba(X), model.predict_proba(X))
+    with pytest.warns(bs.Notice, match="withholds"):
+        assert pickle.loads(pickled).partial_fit(X, y).class_count_.sum() == 600
+    copied = deepcopy(model).partial_fit(X, y)
+    assert copied.model_.schema == model.partial_fit(X, y).model_.schema

@@ -198,3 +198,13 @@ def test_a_frame_of_costs_is_read_by_its_labels():
     model = bs.NaiveBayes().fit(X, labels)
     frame = pd.DataFrame([[0, 100], [1, 0]], index=["yes", "no"], columns=["yes", "no"])
     assert model.decide(X, costs=frame).equals(model.decide(X, costs={("yes", "no"): 100}))
+
+
+def test_a_column_that_one_training_row_varied_in_makes_no_ordinary_row_unknown():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(1020, 4)), np.arange(1020) % 2
+    X[:, 0] = (random.random(1020) < 0.15) * random.lognormal(size=1020)
+    X[:20, 0] = 0.05 * (np.arange(20) == 7)
+    model = bs.NaiveBayes(calibrated=True).fit(X[:20], y[:20])
+    assert (model.decide(X[20:])["status"] == "unknown").mean() < 0.005
+    assert model.decide([[0, 500, 0, 0]])["status"][0] == "unknown"

@@ -165,7 +165,8 @@ def test_the_option_and_keep_turn_it_off(shell):
 def test_copies_in_arrays_stay_whole_in_any_scheme():
     table, unit, _ = replicates(spread=0)
     X, y = table.drop("label").to_numpy(), table["label"].to_numpy()
-    assert_whole(bs.evaluate("lda", X, y).folds, unit)
+    assert_whole((result := bs.evaluate("lda", X, y)).folds, unit)
+    assert result.origin.notices[0].endswith(". find_units=False takes all rows as independent.")
     for cv in (10, "loo", KFold(5)):
         assert bs.evaluate(MEMORISING, X, y, cv=cv).accuracy < 0.72
     # Copies tie together the groups that the user took for separate.

@@ -129,7 +129,7 @@ def test_numbers_kept_as_text_are_told_of():
     frame = pd.DataFrame({"dose": [str(at) for at in range(31)]})
     with pytest.warns(Notice, match="'dose' are stored as text"):
         open_dataset(frame, y := np.arange(31) % 2, keep="dose")
-    with pytest.warns(Notice, match="'x1' are stored as text"):
+    with pytest.warns(Notice, match="'x1' are stored as text.*convert them"):
         open_dataset(frame.to_numpy(), y)
     open_dataset(frame.astype("category"), y, keep="dose")
     open_dataset(pd.DataFrame({"zip": [f"{at:05}" for at in range(31)]}), y, keep="zip")

@@ -12,6 +12,7 @@ import bayesift as bs
 from bayesift.fitting.recipe import Plan
 from bayesift.recipes.naive import NaiveBayesRecipe
 from bayesift.terms.normal import Normal
+from bayesift.validation.comparison import Comparison
 from bayesift.validation.confusion import exact_interval
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesift.Notice")
@@ -158,3 +159,13 @@ def test_permutations_of_unequal_units_keep_their_level(sizes):
     assert np.mean([test.p_value <= 0.05 for test in tests]) <= 0.125
     X, y, groups = subjects(0, sizes, 6)
     assert bs.permutation_test("lda", X, y, groups=groups, permutations=39).p_value <= 0.05
+
+
+def test_one_split_allows_for_the_luck_of_its_training_rows():
+    random, y, alarms = np.random.default_rng(0), np.arange(400) % 2, []
+    cv = [(np.arange(120), np.arange(120, 400))]
+    for _ in range(200):
+        tables = random.normal(size=(2, 400, 20)) + 0.15 * y[:, None]
+        comparison = Comparison.of([bs.evaluate("lda", X, y, cv=cv) for X in tables])
+        alarms.append(np.less(comparison.p_values[comparison.results[1].name], 0.05))
+    assert np.mean(alarms, axis=0).max() <= 0.05

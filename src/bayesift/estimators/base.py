@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import cached_property, partial
 from types import FunctionType
 from typing import Any, Self, Unpack
@@ -19,6 +20,7 @@ from bayesift.fitting.merging import (
     combine,
     estimate_from,
     note_lost_calibration,
+    note_withheld_levels,
     summarizing,
     widen,
 )
@@ -41,6 +43,8 @@ from bayesift.table.labels import class_positions, sorted_classes
 class _Batches:
     """The summary of the batches so far. The model is estimated when it is first wanted."""
 
+    pickled = False
+
     def __init__(
         self, recipe: Recipe, summary: Summary, declared: bool, details: Mapping[str, Any]
     ) -> None:
@@ -50,6 +54,16 @@ class _Batches:
     @cached_property
     def model(self) -> Model:
         return with_source(estimate_from(self.recipe, self.summary)[0], self.details)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle lacks the names of the levels that the model withholds, as its file does."""
+        summary = self.summary
+        if summary.schema.categorical:
+            summary = self.model.shareable_summary or summary
+        return _Batches, (self.recipe, summary, self.declared, self.details), {"pickled": True}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_Batches":
+        return _Batches(*deepcopy((self.recipe, self.summary, self.declared, self.details), memo))
 
 
 class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -177,6 +191,8 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         if isinstance(before, Model):
             checked_summary(self, before, "This model")
             note_lost_calibration(before)
+        elif before and before.pickled:
+            note_withheld_levels(before.summary)
         how: dict[str, Any] = {"trained": before, "growing": True, "n_jobs": self.n_jobs}
         dataset = open_dataset(X, y, sample_weight, **how, **options)
         summary = dataset.reduce(summarizing(self), "Fitting")

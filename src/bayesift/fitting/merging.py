@@ -106,13 +106,17 @@ def checked_summary(recipe: Recipe, model: Model, title: str) -> Summary:
             f"{title} holds a summary that does not match its columns and settings. "
             "Copy it again from its source, or fit it again."
         )
+    note_withheld_levels(summary)
+    return summary
+
+
+def note_withheld_levels(summary: Summary) -> None:
     if columns := [summary.schema.names[at] for at in _withholding(summary.schema)]:
         notice = (
-            f"A model file withholds the rare levels of {listing(columns)}, which may name people. "
-            "Where other rows have one of those levels too, it is counted as two."
+            f"A model file or pickle withholds the rare levels of {listing(columns)}, which may "
+            "name people. Where other rows have one of those levels too, it is counted as two."
         )
         tell_of([notice])
-    return summary
 
 
 def merge_models(recipe: Recipe, models: Sequence[Model], titles: Sequence[str]) -> Model:

@@ -15,7 +15,6 @@ from bayesift.limits import MAX_UNPACKED_BYTES
 from bayesift.model.disclosure import disclosures
 from bayesift.model.format import FORMAT, UnknownName, check_names, decode, encode, migrated
 from bayesift.model.model import Model
-from bayesift.stats.ngram_counts import NgramCounts
 from bayesift.stats.wide import KeptRows
 
 MEMBERS = HEADER, TREE, ARRAYS = "bayesift.json", "model.json", "arrays.bin"
@@ -25,9 +24,7 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     model = replace(model, histograms=model.training_histograms)
     if model.summary and any(isinstance(part, KeptRows) for part in model.summary.parts):
         model = replace(model, summary=None)  # it would be the training rows themselves
-    if summary := model.summary:  # in memory it has the levels and words that the model withholds
-        parts = tuple(p.without_rare() if isinstance(p, NgramCounts) else p for p in summary.parts)
-        model = replace(model, summary=replace(summary, schema=model.schema, parts=parts))
+    model = replace(model, summary=model.shareable_summary)
     arrays = io.BytesIO()
     tree = json.dumps(encode(model, arrays)).encode()
     header = {

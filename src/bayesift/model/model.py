@@ -1,7 +1,8 @@
 """A fitted model: a prior plus terms of evidence."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from bayesift.model.logarithms import log_sum_exp, logs_of
 from bayesift.model.operating_point import OperatingPoint, operating_point_of
 from bayesift.model.reference import Reference
 from bayesift.record import Record
+from bayesift.stats.ngram_counts import NgramCounts
 from bayesift.stats.summary import Summary
 from bayesift.table.block import Block
 from bayesift.table.schema import Schema
@@ -111,9 +113,26 @@ class Model(Record, tag="Model"):
         return kept.histograms(self) if isinstance(kept, KeptSample) else kept
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the attributor, whose closures cannot be pickled, or any training row."""
+        """Without the attributor, whose closures cannot be pickled, any training row, or the
+        names of withheld levels."""
         (state := super().__getstate__()).pop("attributor", None)
-        return state | {"histograms": self.training_histograms}
+        return state | {"histograms": self.training_histograms, "summary": self.shareable_summary}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+        """A copy stays in the process, and so keeps the names."""
+        other = object.__new__(Model)
+        vars(other).update(deepcopy(self.__getstate__() | {"summary": self.summary}, memo))
+        return other
+
+    @property
+    def shareable_summary(self) -> Summary | None:
+        """The summary without the levels' names and the words that the model withholds."""
+        if (summary := self.summary) is None:
+            return None
+        parts = tuple(p.without_rare() if isinstance(p, NgramCounts) else p for p in summary.parts)
+        # A fold's model may read other levels than its own.
+        alike = summary.schema.sizes == self.schema.sizes
+        return replace(summary, schema=self.schema if alike else summary.schema, parts=parts)
 
     @property
     def effort(self) -> int:

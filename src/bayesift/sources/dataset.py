@@ -13,7 +13,7 @@ from bayesift.table.checks.cleaning import Cleaner
 from bayesift.table.checks.copies import Repeats, repeats_in
 from bayesift.table.checks.near_copies import near_copy_units
 from bayesift.table.checks.oversampling import oversampled_units
-from bayesift.table.checks.units import Units, copies_in, joined, numbered
+from bayesift.table.checks.units import OPT_OUT, Units, copies_in, joined, numbered
 from bayesift.table.labelled import Labelled
 from bayesift.table.opening import open_columns
 from bayesift.table.schema import Schema
@@ -48,6 +48,7 @@ class Dataset:
     skipped = 0
     cleaner = Cleaner()
     units = Units()
+    opt_out = OPT_OUT
     distributed = groups_given = finds_units = _searched = False
 
     def __init__(self, sample: Part) -> None:
@@ -121,7 +122,8 @@ class Dataset:
         self.units = units
         if units:
             self._join(numbered(units.keys(self._sample.data, self._sample.names)))
-            self.note([units.notice()] if self.cleaner.schema is None or units.copies else [])
+            if self.cleaner.schema is None or units.copies:
+                self.note([units.notice(opt_out=self.opt_out)])
 
     def find_copies(self, near: bool = True) -> None:
         """Make each set of copies a unit, and of `near` copies where no names give the units. Only
@@ -141,7 +143,7 @@ class Dataset:
         if groups is not None:
             self._join(groups)
             self.units = replace(self.units, copies=True)
-            self.note([self.units.notice(near)])
+            self.note([self.units.notice(near, self.opt_out)])
 
     def _join(self, groups: Ints) -> None:
         data = self._sample.data

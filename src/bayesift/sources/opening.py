@@ -16,6 +16,7 @@ from bayesift.sources.source import TableSource
 from bayesift.table.checks.checking import numbers_in_text
 from bayesift.table.checks.cleaning import ROLE_WORDS, RawBlock, Roles
 from bayesift.table.checks.identifiers import named_as_subject_id
+from bayesift.table.checks.units import ARRAY_OPT_OUT
 from bayesift.table.labelled import Labelled
 from bayesift.table.labels import one_column
 from bayesift.table.lost_columns import missing_details
@@ -98,6 +99,7 @@ def open_dataset(
         names = None if groups is None else one_column(groups, len(data), "groups")
         dataset = Dataset(Part(data, n_jobs, groups=names))
         dataset.table, dataset.groups_given, dataset.finds_units = table, groups is not None, True
+        dataset.opt_out = ARRAY_OPT_OUT
         dataset.details = missing_details(dataset.sample.data.block, dataset.schema)
         if opened.contents:
             dataset.note(numbers_in_text(opened, dataset.schema.names))

@@ -169,7 +169,8 @@ def _paired_test(first: Evaluation, second: Evaluation, score: int) -> float:
     """Of the difference between two means of one column of the tally, with its own weights.
 
     It is Nadeau and Bengio's (2003) corrected t test over folds, whose training rows overlap. One
-    split alone is tested over its units, and by McNemar's exact test where that applies.
+    split alone is tested over its units, with the same allowance for the luck of its training rows,
+    and by McNemar's exact test too where that applies. A test table judges the models as fitted.
     """
     if score == LOG_LOSS and not (first.probabilistic and second.probabilistic):
         return math.nan
@@ -191,7 +192,10 @@ def _paired_test(first: Evaluation, second: Evaluation, score: int) -> float:
     if groups is not None:
         totals, weights = np.array([np.bincount(groups[rows], x) for x in (totals, weights)])
     sampled = min(int(np.count_nonzero(weights)) / first.units.units, 1.0)
-    return _t_test(difference, totals, weights, sampled, math.inf, signs=len(rows) >= first.rows)
+    as_fitted = _t_test(difference, totals, weights, sampled, math.inf, len(rows) >= first.rows)
+    if not first.test_share:
+        return as_fitted
+    return max(as_fitted, _t_test(difference, totals, weights, 1 + first.test_share, math.inf))
 
 
 def _loss(result: Evaluation, score: int) -> float:

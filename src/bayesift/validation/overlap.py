@@ -9,7 +9,7 @@ from bayesift.errors import InputError, listing
 from bayesift.sources.dataset import Dataset
 from bayesift.table.checks.copies import conflicts, has_copies, row_hashes, searched_rows
 from bayesift.table.checks.near_copies import near_copies_of
-from bayesift.table.checks.units import OPT_OUT, name_hashes
+from bayesift.table.checks.units import name_hashes
 from bayesift.table.labels import class_positions
 from bayesift.table.recoding import concatenated
 from bayesift.table.values import distinct, level_text, take
@@ -48,9 +48,9 @@ def without_overlap(dataset: Dataset, test: Dataset) -> Dataset:
     if lost.any() or shared.all() or not (dataset.in_memory and test.in_memory):
         raise InputError(
             f"{found}, which would flatter the model. Split the table by subject and before any "
-            f"oversampling, or cross-validate all its rows. {OPT_OUT}"
+            f"oversampling, or cross-validate all its rows. {dataset.opt_out}"
         )
-    test.note([f"{found}. They would flatter the model, and are left out. {OPT_OUT}"])
+    test.note([f"{found}. They would flatter the model, and are left out. {dataset.opt_out}"])
     return test.subset(np.flatnonzero(~shared))
 
 

@@ -384,12 +384,13 @@ def numbers_in_text(source: Opened, names: Sequence[str], skip: Collection[Any] 
         and look_like_amounts(tuple(value for value in content[1] if type(value) is str))
         and not is_declared_category(source.cells(at))
     ]
-    notice = (
-        f"The numbers in {listing(found)} are stored as text, so each is taken as a category. "
-        "If they are amounts, give them to --numeric (numeric= in Python), and otherwise to "
-        "--categorical."
+    remedy = (
+        "give them to --numeric (numeric= in Python), and otherwise to --categorical."
+        if source.names
+        else "convert them to numbers."
     )
-    return [notice] if found else []
+    notice = f"The numbers in {listing(found)} are stored as text, so each is taken as a category."
+    return [f"{notice} If they are amounts, {remedy}"] if found else []
 
 
 def find_spellings(contents: dict[str | None, Any], cleaner: Cleaner) -> Spellings:

@@ -15,6 +15,7 @@ from bayesift.table.schema import number_in
 from bayesift.table.values import distinct, is_a, level_text
 
 OPT_OUT = "--no-find-units (find_units=False in Python) takes all rows as independent."
+ARRAY_OPT_OUT = "find_units=False takes all rows as independent."
 _LAST_PART = re.compile(r"[\W_]*(\d+|[^\W\d_]+)\W*$")
 _KEYS = 10**17  # keys have 18 digits, so that they sort alike as numbers and as text
 
@@ -41,7 +42,7 @@ class Units:
     def by_name(self) -> bool:
         return self.column is not None and not self.dormant
 
-    def notice(self, near: bool = False) -> str:
+    def notice(self, near: bool = False, opt_out: str = OPT_OUT) -> str:
         """It is of the `near` copies, or else of these units."""
         if near:
             found = "Many rows nearly equal another, as replicates and jittered copies do. Each set"
@@ -51,7 +52,7 @@ class Units:
             found = f"The names in {self.column!r} show replicates, by their endings. Each sample"
         else:
             found = f"Column {self.column!r} names subjects with several rows. Each subject"
-        return f"{found} counts as one unit, and stays whole in folds and samples. {OPT_OUT}"
+        return f"{found} counts as one unit, and stays whole in folds and samples. {opt_out}"
 
     def keys(self, data: Labelled, names: Any, start: int = 0) -> Array:
         """An integer for each row. One that is a unit by itself gets it from its position in the
