@@ -273,6 +273,17 @@ def test_jittered_oversampling_does_not_flatter():
     )
 
 
+def test_interpolated_rows_are_told_of():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 10)), np.arange(480) // 60 % 5 == 0
+    y[300:], first = True, random.integers(60, size=180)
+    neighbours = np.linalg.norm(X[:60, None] - X[:60], axis=2).argsort()
+    second = neighbours[first, random.integers(1, 6, size=180)]
+    X = np.r_[X, X[first] + random.random((180, 1)) * (X[second] - X[first])]
+    assert "SMOTE" in bs.evaluate(MEMORISING, X, y).origin.notices[-1]
+    assert not bs.evaluate(MEMORISING, X[:300], y[:300]).origin.notices
+
+
 def test_small_classes_that_lie_apart_are_no_replicates():
     table, unit, _ = replicates(12, 5)
     assert bs.evaluate(MEMORISING, table.with_columns(label=unit), "label").accuracy == 1

@@ -11,7 +11,7 @@ from bayesift.sources.passes import Job, Part
 from bayesift.sources.splits import Round, UserTable, make_rounds
 from bayesift.table.checks.cleaning import Cleaner
 from bayesift.table.checks.copies import Repeats, repeats_in
-from bayesift.table.checks.near_copies import near_copy_units
+from bayesift.table.checks.near_copies import INTERPOLATED, find_near_copies
 from bayesift.table.checks.oversampling import oversampled_units
 from bayesift.table.checks.units import OPT_OUT, Units, copies_in, joined, numbered
 from bayesift.table.labelled import Labelled
@@ -137,7 +137,9 @@ class Dataset:
         elif repeats is Repeats.MANY and data.groups is None:
             self._use_copies(oversampled_units(data), near=False)
         if near and data.groups is None:
-            self._use_copies(near_copy_units(data), near=True)
+            near_copies = find_near_copies(data)
+            self._use_copies(near_copies.units, near=True)
+            self.note([INTERPOLATED] * near_copies.interpolated)
 
     def _use_copies(self, groups: Ints | None, near: bool) -> None:
         if groups is not None:

@@ -25,6 +25,14 @@ RATIO, JOINING_RATIO = 0.5, 0.65
 FEWEST_ROWS, MOST_ROWS = 2 * MOST_TWINS, 20_000
 FIRST_PROBES, PROBES = 16, 128  # rows of which one must have a twin, and rows that then decide
 LEAST_SHARE, OVER_CHANCE = 0.25, 2  # of the rows have twins, beyond so many times chance's share
+# So many of the first probes lie between two rows, with a cosine this near -1. With a mean cosine
+# beyond the last, all the rows lie along one curve.
+FEWEST_BETWEEN, STRAIGHT, MOST_ALIGNED = 2, 1e-7, 0.7
+INTERPOLATED = (
+    "Many rows lie exactly between two others, as those made by SMOTE do. Each then gives its "
+    "neighbours away, which flatters scores and probabilities. Use the table from before "
+    "oversampling, with equal priors."
+)
 DISTANCES = 2**20  # held at once
 
 
@@ -109,6 +117,21 @@ class _Search:
         expected = (OVER_CHANCE * chance + LEAST_SHARE * coverage) * len(places)
         return bool(found > expected + 2 * math.sqrt(expected))
 
+    def finds_interpolated(self) -> bool:
+        """Whether several of a few known rows lie on a line between two of their neighbours."""
+        if len(self.fine) <= FEWEST_COLUMNS or len(self.points) < FEWEST_ROWS:
+            return False
+        points = self.points[scattered(len(self.points), FIRST_PROBES)]
+        with serial_blas():
+            squares = np.square(self.points).sum(axis=1) - 2 * points @ self.points.T
+            steps = self.points[squares.argpartition(MOST_TWINS)[:, :MOST_TWINS]] - points[:, None]
+            # On a grid, rows line up by chance, but only along a few columns.
+            steps *= np.count_nonzero(steps, axis=2, keepdims=True) > FEWEST_COLUMNS
+            steps /= np.linalg.norm(steps, axis=2, keepdims=True) + 1e-300
+            cosines = steps @ steps.swapaxes(1, 2)
+        between = cosines.min(axis=(1, 2)) < STRAIGHT - 1
+        return bool(between.sum() >= FEWEST_BETWEEN and np.abs(cosines).mean() < MOST_ALIGNED)
+
     def all_twins(self, rows: Points, own: bool) -> Array:
         """The `places` of every row's twins, in a table that is known to have them."""
         step = DISTANCES // len(self.points)
@@ -138,14 +161,21 @@ def near_copies_of(known: Labelled, block: Block, labels: Ints) -> Flags:
     return np.zeros(len(block), bool)
 
 
-def near_copy_units(data: Labelled) -> Ints | None:
-    """Each row's unit, which it shares with its twins; None unless many rows have one."""
+class NearCopies(NamedTuple):
+    """Each row's unit, which it shares with its twins, or None unless many rows have one. And
+    whether many rows were `interpolated`."""
+
+    units: Ints | None = None
+    interpolated: bool = False
+
+
+def find_near_copies(data: Labelled) -> NearCopies:
     if not FEWEST_ROWS <= len(data) <= MOST_ROWS:
-        return None
+        return NearCopies()
     search = _Search(rows := Points.of(data.block, data.labels))
     if not search.finds_twins(rows := rows.at(search.firsts), True):
-        return None
+        return NearCopies(None, search.finds_interpolated())
     itself, places = np.arange(len(rows.labels))[:, None], search.all_twins(rows, True)
     links = np.hstack([itself, np.where(places < 0, itself, places)])
     units = joined(ints(itself.repeat(MOST_TWINS + 1)), ints(links.ravel()))
-    return units[:: MOST_TWINS + 1][search.places]
+    return NearCopies(units[:: MOST_TWINS + 1][search.places], search.finds_interpolated())
