@@ -13,9 +13,11 @@ import pytest
 from documents import CHINESE_TOPICS, TOPICS, chinese_tickets, tickets
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 from streamed import assert_same_evaluation, assert_same_model
 
 import bayesift as bs
@@ -238,6 +240,33 @@ def test_other_models_say_that_they_leave_the_words_out(name):
     assert np.mean(model.predict(table) == without.predict(table)) > 0.95
     alone = model_class(name, "estimators")().fit(table.drop("size"), "kind")
     assert np.ptp(alone.predict_proba(table), axis=0).max() < 1e-9
+
+
+@pytest.mark.parametrize("model", READERS)
+def test_so_do_those_that_find_no_common_word(model):
+    table = pl.DataFrame({"note": ["ab", "cd", "ef", "gh"], "kind": [0, 1, 0, 1]})
+    with pytest.warns(bs.Notice, match="The words in 'note' are not used"):
+        assert_allclose(model().fit(table, "kind", text="note").predict_proba(table), 0.5)
+
+
+def test_numbers_may_be_declared_text():
+    table = tickets().select("kind", code=pl.col("kind").rank("dense") * 111)
+    model = bs.NaiveBayes().fit(table, "kind", text="code")
+    assert (model.model_.schema.texts, model.score(table, "kind")) == (("code",), 1)
+
+
+def test_a_foreign_classifier_gets_text_only_if_it_picks_its_columns():
+    table = tickets().to_pandas()
+    assert bs.evaluate(LogisticRegression(), table, "kind", cv=2).accuracy < 0.5
+    picking = make_pipeline(make_column_transformer((CountVectorizer(), "note")), MultinomialNB())
+    assert bs.evaluate(picking, table, "kind", cv=2).accuracy > 0.97
+
+
+def test_the_imputer_takes_text_as_levels():
+    table = tickets(60).with_columns(size=pl.when(pl.col("size") < 1).then("size"))
+    filled = bs.BaggedImputer().fit_transform(table)
+    assert filled["note"].equals(table["note"])
+    assert filled["size"].is_finite().all()
 
 
 @pytest.mark.parametrize("model", READERS)

@@ -87,7 +87,7 @@ class BaggedImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
                 f"n_estimators is {self.n_estimators!r}. It must be a count of 1 or more."
             )
         min_gain = check_number("min_gain", self.min_gain, 1)
-        schema, block = encode(X)
+        schema, block = encode(X, texts=())
         block.refuse_infinities(schema)
         self.imputation_ = fit_imputation(
             block,

@@ -90,7 +90,7 @@ class LogOddsEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_number("alpha", self.alpha)
         recipe, before = CountingRecipe(), vars(self).get("summary_")
-        data = Labelled.of(X, y, sample_weight, like=before.schema if before else None)
+        data = Labelled.of(X, y, sample_weight, like=before.schema if before else None, texts=())
         if data.block.is_sparse:
             raise InputError("A sparse matrix holds no categories to encode. Give a dense table.")
         summary = summarize(recipe.plan(data), data)

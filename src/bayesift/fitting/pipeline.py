@@ -56,7 +56,7 @@ def train(recipe: Recipe, dataset: Dataset) -> Model:
     else:
         (model,) = fit_together([(recipe, TrainingRows())], dataset)
     model = _calibrated(model, recipe, dataset, TrainingRows())
-    dataset.note(verbatim(model))
+    dataset.note([*verbatim(model), *_unused_text(model, recipe)])
     dataset.note(point.notices(model.classes) if (point := model.operating_point) else ())
     details: dict[str, Any] = (
         {"fitted_with_groups": True} if dataset.groups_given or dataset.units.by_name else {}
@@ -129,13 +129,29 @@ def _fit_at_once(
     yield batch + [FoldModels(*run, 0, list(islice(models, count))) for run in planned]
 
 
+def _unused_text(model: Model, recipe: Recipe) -> list[str]:
+    """A notice about the columns of free text whose words the model does not use."""
+    if not model.schema.texts:
+        return []
+    from bayesift.model.words import read_columns
+
+    read = read_columns(model)
+    if not (names := listing([name for name in model.schema.texts if name not in read])):
+        return []
+    if recipe.reads_text:
+        return [
+            f"The words in {names} are not used: too few recur in five rows, or they did not help "
+            "on held-out rows."
+        ]
+    return [
+        f"The {model.name} model cannot read the free text in {names}, and makes no use of its "
+        "words. The models auto and naive do."
+    ]
+
+
 def _calibrated(model: Model, recipe: Recipe, dataset: Dataset, split: TrainingRows) -> Model:
     """The last stage, which also tells what was learned from a sample alone, or not at all."""
-    if model.schema.texts and not recipe.reads_text:
-        unread = (
-            f"The {model.name} model cannot read the free text in {listing(model.schema.texts)}"
-        )
-        dataset.note([f"{unread}, and makes no use of its words. The models auto and naive do."])
+    dataset.note(() if recipe.reads_text else _unused_text(model, recipe))
     wanted = recipe.needs_calibration and model.calibration is None
     if not dataset.in_memory and (wanted or not recipe.from_summaries) and dataset.is_sampled:
         learned = "calibrated" if recipe.from_summaries else "planned"

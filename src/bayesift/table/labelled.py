@@ -1,6 +1,6 @@
 """Encoded rows with their classes, weights, groups and folds."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,9 +38,10 @@ class Labelled:
         weights: Any = None,
         groups: Any = None,
         like: Schema | None = None,
+        texts: Collection[str] | None = None,
     ) -> "Labelled":
-        """Encode a table as it is, with none of the data checks."""
-        schema, block = encode(table, like)
+        """Encode a table as it is, with none of the data checks. See `encode` for `texts`."""
+        schema, block = encode(table, like, texts=texts)
         classes, labels = encode_labels(target, len(block))
         weights = None if weights is None else check_weights(weights, len(block))
         groups = None if groups is None else encode_groups(groups, len(block))

@@ -1,7 +1,7 @@
 """Classifiers of other libraries, which are fitted again for each split."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,8 @@ def labels_only(table: Any, target: Any, weights: Any = None, groups: Any = None
 def table_for(classifier: Any, dataset: Dataset, trained: Dataset) -> Any:
     """The columns that the checks of the `trained` table kept, as the user has them.
 
-    A classifier that picks columns by itself gets all that were given for X.
+    A classifier that picks columns by itself gets all that were given for X. Any other gets free
+    text only if there is nothing else, or the user has asked for it.
     """
     if not dataset.in_memory:
         raise InputError(
@@ -60,7 +61,9 @@ def table_for(classifier: Any, dataset: Dataset, trained: Dataset) -> Any:
     picks = any(hasattr(step, "transformers") or hasattr(step, "func") for step in steps)
     if cleaner.features is None or (picks and not any(cleaner.names)):
         return dataset.table
-    return cleaner.frame(dataset.table)
+    unread = set() if picks else set(cleaner.recognised_text)
+    features = tuple(name for name in cleaner.features if name not in unread)
+    return replace(cleaner, features=features or cleaner.features).frame(dataset.table)
 
 
 @dataclass(frozen=True, eq=False)

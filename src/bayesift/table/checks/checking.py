@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -43,9 +42,10 @@ from bayesift.table.checks.subjects import (
     possible_subject_numbers,
     pure_codes,
 )
+from bayesift.table.checks.texts import text_columns
 from bayesift.table.checks.units import Units
 from bayesift.table.encoding import check_shape, map_columns
-from bayesift.table.free_text import has_phrases, is_free_text
+from bayesift.table.free_text import has_phrases
 from bayesift.table.labelled import Labelled
 from bayesift.table.levels import look_like_amounts
 from bayesift.table.opening import Opened
@@ -106,8 +106,7 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
     keep = _columns(options.keep, "--keep", names, options)
     if options.growing and source.rows < _ROWS_TO_JUDGE_BY:
         keep |= {name for name in names if not named_as_identifier(name)}
-    texts = _free_text(source, places, cleaner, options)
-    cleaner = replace(cleaner, free_text=texts, exact=cleaner.exact | set(texts))
+    texts = (cleaner := _with_text(cleaner, source, places, options)).free_text or ()
     aside = _SetAside(
         source, [at for at in places if names[at] not in texts], keep, options.growing, labels[0]
     )
@@ -150,26 +149,15 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
     return Checked(cleaner, names, source, labels, tuple(aside.identifiers), notices)
 
 
-def _free_text(
-    source: Opened, places: list[int], cleaner: Cleaner, options: CheckOptions
-) -> tuple[str, ...]:
-    """A column of a categorical type is text only where it would else be an identifier."""
+def _with_text(
+    cleaner: Cleaner, source: Opened, places: list[int], options: CheckOptions
+) -> Cleaner:
     names, declared = source.names or (), cleaner.free_text or ()
     categorical = _columns(options.categorical, "--categorical", names, options)
-    if both := sorted(categorical.intersection(declared)):
-        raise InputError(f"Give {listing(both)} to --text or to --categorical, not to both.")
-
-    def is_text(at: int) -> bool:
-        if names[at] in declared or names[at] in categorical or holds_lists(source.column(at)):
-            return names[at] in declared
-        content = source.content(at, names[at])
-        return is_free_text(names[at], content) and (
-            not is_declared_category(source.cells(at))
-            or why_identifier(names[at], content, leading=False) is not None
-        )
-
-    unsure = [at for at in places if at not in source.plain or names[at] in declared]
-    return tuple(names[at] for at in compress(unsure, map_columns(is_text, unsure, source)))
+    texts = text_columns(source, places, declared, categorical)
+    asked = {*declared, *_columns(options.keep, "--keep", names, options)}
+    recognised, exact = tuple(name for name in texts if name not in asked), cleaner.exact | {*texts}
+    return replace(cleaner, free_text=texts, recognised_text=recognised, exact=exact)
 
 
 def declared_text(names: Sequence[str], options: CheckOptions) -> tuple[str, ...] | None:

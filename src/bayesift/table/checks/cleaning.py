@@ -69,7 +69,8 @@ class Cleaner:
     fitted model is to score take its `schema` and `classes`. If it is `growing`, they may bring
     new levels. `text` reads the amounts and dates that a frame holds as text. The spellings of
     `exact` columns are not matched, where None is the target. `free_text` names the columns of
-    documents; if it is None, they are recognised in each block.
+    documents; if it is None, they are recognised in each block. The user has named none of those
+    in `recognised_text`.
     """
 
     names: Roles = field(default_factory=Roles)
@@ -85,12 +86,14 @@ class Cleaner:
     text: TextReader = field(default_factory=TextReader)
     exact: frozenset[str | None] = frozenset()
     free_text: tuple[str, ...] | None = None
+    recognised_text: tuple[str, ...] = ()
 
     def open(self, table: Any) -> Opened:
         """The table, with the user's `categorical` and `missing` in force."""
         source = self.text.read(open_columns(table), self.missing)
-        for at, name in enumerate(source.names or ()) if self.categorical or self.missing else ():
-            if name in self.categorical:
+        changes = self.categorical or self.missing or self.free_text
+        for at, name in enumerate(source.names or ()) if changes else ():
+            if name in self.categorical or (at in source.plain and name in (self.free_text or ())):
                 codes, values = distinct(source.cells(at))
                 source.contents[at] = codes, [v if v is None else level_text(v) for v in values]
             if self.missing and not holds_lists(source.column(at)):
