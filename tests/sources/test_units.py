@@ -80,6 +80,15 @@ def test_units_in_a_pandas_index_stay_whole(name, how):
         bs.evaluate("naive", frame.iloc[:200], "label", test=frame.iloc[200:])
 
 
+def test_the_index_of_a_dask_frame_gives_units(monkeypatch):
+    import dask.dataframe as dd
+
+    table, unit = named("patient_id", units=6000, each=2, spread=30)
+    frame = dd.from_pandas(table.to_pandas().set_index("patient_id"), 3, sort=False)
+    monkeypatch.setattr("bayesift.sources.source.FEW_CELLS", 0)
+    assert_whole(bs.evaluate("naive", frame, "label").folds, unit)
+
+
 def test_the_index_of_concatenated_frames_gives_no_units():
     parts = [replicates(100, 1, seed=seed)[0].sort("label").to_pandas() for seed in range(3)]
     assert not open_dataset(pd.concat(parts), "label").grouped

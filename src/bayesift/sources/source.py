@@ -120,7 +120,8 @@ def _stacked(parts: Sequence[Any]) -> Any:
     if hasattr(first, "iloc"):
         import pandas as pd
 
-        return pd.concat(parts, ignore_index=True)
+        # A named index may say whose row it is.
+        return pd.concat(parts, ignore_index=not any(first.index.names))
     if hasattr(first, "toarray"):
         from scipy import sparse
 
