@@ -15,10 +15,16 @@ from bayesift.table.dates import date_slots
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import sample
 
-# Each part's cycle in days, and how many of its units make one level of the test.
-CYCLES = {"hour": (1.0, 2), "weekday": (7.0, 1), "day of month": (30.44, 1), "month": (365.25, 1)}
+# Each part's cycle in days, how many of its units make one level of the test, and the significance
+# asked of its own effect, and again of all its interactions together. The day of the month seldom
+# matters, and has levels enough to hold the luck of single days.
+CYCLES = {
+    "hour": (1.0, 2, 0.02),
+    "weekday": (7.0, 1, 0.02),
+    "day of month": (30.44, 1, 0.0005),
+    "month": (365.25, 1, 0.02),
+}
 PERIODS = 8  # bounds the runs of time that are compared
-SIGNIFICANCE = 0.02  # of a part's own effect, and again of all its interactions together
 LEAST_DEVIATIONS = 3.0  # by which a lasting change must stand above chance
 LEAST_CHANGE = 0.05  # and its size, as a share of the variance of a class indicator
 MOST_ROWS, MOST_CLASSES, MOST_COLUMNS = 20_000, 4, 16  # bound the work of the tests
@@ -46,12 +52,12 @@ def _features(slot: int, days: Floats, targets: Floats, columns: Array) -> Itera
     elapsed = dates.day - dates.day.min()
     time = (share := (days - days.min()) / np.ptp(days)) - share.mean()
     detrended = targets - np.outer(targets @ time / (time @ time), time)
-    for part, (cycle, step) in CYCLES.items():
+    for part, (cycle, step, significance) in CYCLES.items():
         cycles = int((elapsed.max() + 1) / cycle + 0.1)
         if cycles > 1 and np.ptp(levels := (dates.part(part) / step).astype(np.intp)):
             turns = np.minimum(elapsed // cycle, cycles - 1)
             periods = (turns * (min(cycles, PERIODS) / cycles)).astype(np.intp)
-            if _recurs(detrended, periods, levels, columns):
+            if _recurs(detrended, periods, levels, columns, significance):
                 yield DateFeature(part, slot)
     cuts = np.unique(np.quantile(days, np.arange(1, PERIODS) / PERIODS, method="lower"))
     if _changes_for_good(targets, cuts.searchsorted(days), columns):
@@ -59,7 +65,9 @@ def _features(slot: int, days: Floats, targets: Floats, columns: Array) -> Itera
         yield DateFeature("capped", slot, cap=float(cap))
 
 
-def _recurs(targets: Floats, periods: Array, levels: Array, columns: Array) -> bool:
+def _recurs(
+    targets: Floats, periods: Array, levels: Array, columns: Array, significance: float
+) -> bool:
     """The F test for stable seasonality: the effect of the levels, alone or together with one of
     the columns, against how much that effect varies between periods."""
     cells = periods * (width := levels.max() + 1) + levels
@@ -68,7 +76,7 @@ def _recurs(targets: Floats, periods: Array, levels: Array, columns: Array) -> b
     present = rows.reshape(shape) > 0
     freedom = present.any(axis=0).sum() - 1
     left = present.sum() - present.any(axis=1).sum() - freedom
-    if _p_value(sums, rows, shape[0], freedom, left) < SIGNIFICANCE:
+    if _p_value(sums, rows, shape[0], freedom, left) < significance:
         return True
     targets, main_effects = _centred(targets, cells), present.sum() - present.any(axis=1).sum()
     for bins in columns:
@@ -78,7 +86,7 @@ def _recurs(targets: Floats, periods: Array, levels: Array, columns: Array) -> b
         pairs = np.asarray(present.any(axis=0))
         freedom = pairs.sum() - pairs.any(axis=0).sum() - pairs.any(axis=1).sum() + 1
         left = present.sum() - present.any(axis=1).sum() - main_effects - freedom
-        if _p_value(sums, rows, shape[0], freedom, left) < SIGNIFICANCE / len(columns):
+        if _p_value(sums, rows, shape[0], freedom, left) < significance / len(columns):
             return True
     return False
 
