@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from curves import spectra
 from documents import chinese_tickets, tickets
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -45,6 +46,9 @@ KINDS |= {
     "naive-text": "text.csv --model naive",
     "auto-sparse": "sparse.csv --model auto",
     "auto-narrow-sparse": "rules.csv --model auto",
+    "dates": "dates.csv --model auto",
+    "spectra": "spectra.csv --model lda --spectra snv-derivative --no-calibrate",
+    "log-ratios": "spectra.csv --model naive --spectra log-ratio --no-calibrate",
 }
 
 
@@ -53,7 +57,12 @@ def tables():
     table = X.fill_nan(None).with_columns((pl.col("a", "b", "c") + 8).round(2), kind=y)
     wide, labels = numbers(8, 401, 2)
     bits = np.random.default_rng(0).integers(2, size=(200, 3))
+    curves, shapes = spectra(40, 40)
+    hours = np.random.default_rng(0).integers(24 * 90, size=200)
+    times = np.datetime64("2024-01-01", "ms") + hours.astype("m8[h]")
     return {
+        "spectra.csv": curves.with_columns(pl.all().round(3), kind=pl.Series(shapes)),
+        "dates.csv": pl.DataFrame({"at": times.astype(str), "kind": hours % 24 < 9}),
         "table.csv": table,
         "counts.csv": table.with_columns((pl.col("a", "b", "c") - 8).abs().round()),
         "wide.csv": pl.DataFrame(wide.round(1)).with_columns(kind=labels),

@@ -102,6 +102,9 @@ class ModelOptions:
     impute: Annotated[
         str | None, option("bagged: fill missing values by bagged trees.", "METHOD")
     ] = None
+    spectra: Annotated[
+        str | None, option("Preprocess spectra: auto, none, snv, snv-derivative, ...", "METHOD")
+    ] = None
     scale: Annotated[str | None, option("minmax or standard.", "METHOD")] = None
     seed: Annotated[int, Option(min=0, help="For folds and samples.", metavar="N")] = 0
     jobs: Annotated[int | None, option("Threads. The default is one a core.", "N")] = None

@@ -39,6 +39,8 @@ def make_recipes(
     settings = {field: value for field, value in given.values() if value is not None}
     settings |= {"random_state": options.seed, "n_jobs": options.jobs, "priors": priors}
     settings |= {"impute": options.impute, "scale": options.scale, "calibrated": calibrated}
+    if options.spectra:
+        settings["spectra"] = None if options.spectra == "none" else options.spectra
     if options.scale:
         check_method("scale", options.scale)
 

@@ -20,7 +20,7 @@ class AutoBayes(AutoBayesRecipe, Classifier):
 
     Parameters
     ----------
-    priors, impute, scale, random_state, n_jobs
+    priors, impute, spectra, scale, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.

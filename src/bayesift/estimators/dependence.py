@@ -24,7 +24,7 @@ class TreeAugmentedNaiveBayes(TreeAugmentedNaiveBayesRecipe, Classifier):
     alpha : number
         The pseudo-count of the textbook estimate, the classes' too unless `priors` is given.
         It scales the smoothing of "auto".
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -62,7 +62,7 @@ class AveragedOneDependence(AveragedOneDependenceRecipe, Classifier):
         as fit in about a million table entries, and a thousand for each row.
     shrinkage, bins, alpha
         As for `TreeAugmentedNaiveBayes`.
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.

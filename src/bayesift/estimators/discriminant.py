@@ -22,7 +22,7 @@ class LinearDiscriminant(LinearDiscriminantRecipe, Projecting):
         rows - classes. "auto" follows from their sampling noise.
     alpha : number
         The pseudo-count for a column with too many levels to enter the covariance.
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -55,7 +55,7 @@ class QuadraticDiscriminant(QuadraticDiscriminantRecipe, Classifier):
         divisor n - 1. "auto" also gives the pooled covariance the weight of a few rows.
     alpha : number
         As for `LinearDiscriminant`.
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -86,7 +86,7 @@ class RegularizedDiscriminant(RegularizedDiscriminantRecipe, Classifier):
         Friedman's gamma, but toward the pooled variances, so that units do not matter.
     alpha : number
         As for `LinearDiscriminant`.
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.

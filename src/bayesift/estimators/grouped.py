@@ -13,7 +13,7 @@ class GroupedNaiveBayes(GroupedNaiveBayesRecipe, Classifier):
         The most columns in one group.
     bins, alpha
         As for `TreeAugmentedNaiveBayes`.
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.

@@ -18,7 +18,7 @@ class LocalNaiveBayes(LocalNaiveBayesRecipe, Classifier):
         The most rows that are kept; `random_state` draws them. Time to predict grows with it.
     alpha : number
         The strength of the smoothing of categories.
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.

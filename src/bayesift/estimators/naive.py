@@ -26,7 +26,7 @@ class NaiveBayes(NaiveBayesRecipe, Classifier):
         divisor n - 1. "auto" gives the pooled variance the weight of three rows.
     alpha : number
         The pseudo-count added to each count of a level in a class, and to each sum of counts.
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.

@@ -33,7 +33,7 @@ class PCANaiveBayes(PCANaiveBayesRecipe, Projecting):
         as they are; the model then has no `partial_fit`.
     shrinkage, alpha
         As for `NaiveBayes`.
-    priors, impute, calibrated, random_state, n_jobs
+    priors, impute, spectra, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.

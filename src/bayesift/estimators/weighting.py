@@ -14,7 +14,7 @@ class SelectiveNaiveBayes(SelectiveNaiveBayesRecipe, Classifier):
     ----------
     alpha : number
         As for `WeightedNaiveBayes`.
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -55,7 +55,7 @@ class WeightedNaiveBayes(WeightedNaiveBayesRecipe, Classifier):
     ----------
     alpha : number
         The strength of the smoothing. Each level or bin gets 2 alpha rows at the class prior.
-    priors, impute, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.

@@ -40,6 +40,7 @@ FORMULAS: dict[str, Callable[[Any, TensorBlock], Any]] = {
     "Imputation": steps.imputation,
     "LevelEffects": tables.level_effects,
     "Linear": densities.linear,
+    "LogRatios": steps.log_ratios,
     "Lookup": tables.lookup,
     "Markers": steps.markers,
     "Matches": tables.matches,
@@ -48,6 +49,7 @@ FORMULAS: dict[str, Callable[[Any, TensorBlock], Any]] = {
     "Scaling": steps.scaling,
     "SharedGaussians": joint.shared_gaussians,
     "GammaLogNormal": densities.gamma_log_normal,
+    "SpectralFilter": steps.spectral_filter,
     "Splines": tables.splines,
     "TreeNetwork": tree_network,
 }

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesift.arrays import Array, Floats
 from bayesift.export.tensor import (
     HUGE,
     Tensor,
@@ -19,6 +20,15 @@ from bayesift.forms.calendar import FARTHEST_DAY, LEVELS, Calendar, Instants
 from bayesift.forms.imputation import BaggedTrees, Imputation
 from bayesift.forms.markers import Markers
 from bayesift.forms.scaling import Scaling
+from bayesift.forms.spectra import (
+    FLAT,
+    LEAST_SHARE,
+    LEAST_VARIANCE,
+    LogRatios,
+    SpectralFilter,
+    Spectrum,
+)
+from bayesift.table.spectra import LARGEST
 
 
 def markers(step: Markers, rows: TensorBlock) -> TensorBlock:
@@ -63,6 +73,67 @@ def _floor(values: Tensor) -> Tensor:
     """Some engines round a double to an integer, and others truncate it."""
     near = values.unary("whole").unary("real")
     return (near > values).where(near - 1.0, near)
+
+
+def spectral_filter(step: SpectralFilter, rows: TensorBlock) -> TensorBlock:
+    numbers = rows.numbers
+    for spectrum in step.spectra if step.mixes_columns else ():
+        slots = np.arange(spectrum.start, spectrum.stop)
+        numbers = _replaced(numbers, slots, _preprocessed(spectrum, numbers[slots]))
+    return replace(rows, numbers=numbers)
+
+
+def _preprocessed(spectrum: Spectrum, curves: Tensor) -> Tensor:
+    missing = curves.unary("missing")
+    out = curves = missing.where(np.nan, bounded(curves, 0.0, LARGEST).flush(1 / LARGEST))
+    if spectrum.taps is not None:
+        (firsts, weights), places = spectrum.windows, np.arange(curves.shape[0] - 1)
+        steps = curves[places + 1] - curves[places]
+        out = steps[firsts] * weights[0]
+        for at in range(1, len(weights)):
+            out += steps[firsts + at] * weights[at]
+    if spectrum.mean_shape is None:
+        return out
+    mean, deviation = _moments(curves, spectrum.mean_shape)
+    return (out - mean if spectrum.taps is None else out) / deviation
+
+
+def _moments(curves: Tensor, shape: Floats) -> tuple[Tensor, Tensor]:
+    """As `Spectrum` has them. Each sum reads the row itself, so no engine holds a second copy."""
+    missing, width = curves.unary("missing"), float(len(shape))
+
+    def over_present(values: Tensor | Floats) -> Tensor:
+        return missing.where(0.0, values).reduce("+")
+
+    count = over_present(np.ones(len(shape)))
+    level, middle = (over_present(each) / count.at_least(1.0) for each in (curves, shape))
+    apart = shape - middle
+    slope = over_present(curves * apart) / (over_present(apart * apart) + 1e-9)
+    filled = missing.where(level + slope * apart, curves)
+    mean = filled.reduce("+") / width
+    residuals = (filled - mean).flush(1 / LARGEST)
+    variance = (residuals * residuals).reduce("+") / width
+    least = mean.flush(1 / LARGEST) * mean.flush(1 / LARGEST) * FLAT + LEAST_VARIANCE
+    deviation = (variance > least).where(
+        (variance.at_least(least).unary("log") * 0.5).unary("exp"), np.nan
+    )
+    return mean, (count >= LEAST_SHARE * width).where(deviation, np.nan)
+
+
+def log_ratios(step: LogRatios, rows: TensorBlock) -> TensorBlock:
+    values = rows.numbers[step.slots]
+    missing = values.unary("missing")
+    logs = missing.where(np.nan, values.at_least(step.floors).unary("log") - step.centres)
+    count = missing.where(0.0, np.ones(len(step.slots))).reduce("+")
+    mean = missing.where(0.0, logs).reduce("+") / count.at_least(1.0)
+    mean = (count >= LEAST_SHARE * len(step.slots)).where(mean, np.nan)
+    return replace(rows, numbers=_replaced(rows.numbers, step.slots, logs - mean))
+
+
+def _replaced(numbers: Tensor, slots: Array, values: Tensor) -> Tensor:
+    places = np.arange(numbers.shape[0])
+    places[slots] = len(places) + np.arange(len(slots))
+    return numbers.join(values)[places]
 
 
 def imputation(step: Imputation, rows: TensorBlock) -> TensorBlock:

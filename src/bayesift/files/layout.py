@@ -11,7 +11,8 @@ from bayesift.files.body import NOTE, Body, filled, is_rule, is_value
 from bayesift.files.dialect import Row
 from bayesift.files.options import mark_name
 from bayesift.table.notation.cells import UNIT
-from bayesift.table.schema import number_in, plain_spelling
+from bayesift.table.schema import Schema, number_in, plain_spelling
+from bayesift.table.wavelengths import resamplings
 
 _JOINED = re.compile(r"[,;:~^|\t\x01\x1f\uff0c]")
 _MOST_ROWS = 200
@@ -232,9 +233,11 @@ def _expected_header(rows: Sequence[Row], expected: Collection[str]) -> int | No
         return best
     if len(numbers := sorted(_numbers(expected))) < 2:
         return None
-    return next(
-        (at for at, row in enumerate(rows[:30]) if sorted(_numbers(row.cells)) == numbers), None
-    )
+    schema = Schema(tuple(expected), (None,) * len(expected))
+    for at, row in enumerate(rows[:30]):
+        if sorted(_numbers(row.cells)) == numbers or resamplings(schema, row.cells):
+            return at
+    return None
 
 
 def _numbers(cells: Collection[str]) -> list[float]:

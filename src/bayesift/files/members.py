@@ -28,6 +28,7 @@ from bayesift.table.checks.spelling import find_column
 from bayesift.table.notation.cells import as_text
 from bayesift.table.notation.plan import Declared
 from bayesift.table.schema import Schema
+from bayesift.table.wavelengths import Resampling, resamplings
 
 
 class Members:
@@ -36,6 +37,8 @@ class Members:
     After a file's own columns come those that are `added`: the keys of its folders, what a file
     of labels brings, and the keys that only later parts of JSON have.
     """
+
+    resamplings: tuple[Resampling, ...] = ()
 
     def __init__(
         self,
@@ -185,6 +188,10 @@ class Members:
         first = self.first
         names = respelled(names, known)
         if first.header is not None and (schema.named or set(names) & set(schema.names)):
+            self.resamplings = resamplings(schema, names)
+            for change in self.resamplings:
+                schema = change.as_given(schema)
+                self._remarks.append(change.notice)
             schema.locate([*names, *self.added])
             return names
         order = names_by_position(first.name, first.sample, schema, known, target)

@@ -25,6 +25,7 @@ from bayesift.table.notation.frames import may_hold_values
 from bayesift.table.notation.plan import ColumnPlan, Declared
 from bayesift.table.notation.tally import ShapeTally, add_to_tallies
 from bayesift.table.schema import Schema
+from bayesift.table.wavelengths import Resampling
 
 BLOCK_BYTES = 32 * 2**20
 _EXACT_IN_A_FLOAT = 15
@@ -66,6 +67,8 @@ class TableReader:
         self._members = members = Members(sources, options, schema, target, memory)
         self.named, self.columns, self.target = members.named, members.columns, members.target
         if schema is not None:
+            for change in members.resamplings:
+                schema = change.as_given(schema)
             options = _for_a_model(options, schema, {*self.columns} - {self.target})
         if schema is not None and schema.dates:
             memory = {**memory, "dates": dict.fromkeys(schema.dates) | memory.get("dates", {})}
@@ -188,7 +191,7 @@ class TableReader:
                 hidden = self._dropped | {
                     n for n in blank if notations[n].name in ("empty", "verbatim")
                 }
-                columns = converted.columns
+                columns = _resampled(converted.columns, self._members.resamplings)
                 for name in self._exact.intersection(columns):
                     if columns[name].dtype == pl.String:  # the checks respell no categorical type
                         columns[name] = columns[name].cast(pl.Categorical)
@@ -271,6 +274,17 @@ class TableReader:
             elif dtype == pl.Date:
                 schema[name] = pl.Datetime("us")
         return schema
+
+
+def _resampled(
+    columns: dict[str, pl.Series], changes: Sequence[Resampling]
+) -> dict[str, pl.Series]:
+    for change in changes:
+        wanted = change.columns([columns.pop(n).cast(pl.Float64).to_numpy() for n in change.given])
+        columns |= {
+            name: pl.Series(name, values, nan_to_null=True) for name, values in wanted.items()
+        }
+    return columns
 
 
 def _for_a_model(options: ReadOptions, schema: Schema, columns: set[str]) -> ReadOptions:

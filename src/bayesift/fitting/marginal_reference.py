@@ -5,9 +5,16 @@ from dataclasses import replace
 from bayesift.fitting.steps import derived
 from bayesift.forms.densify import Densify
 from bayesift.forms.level_map import LevelMap
+from bayesift.model.levels import with_own_levels
 from bayesift.model.model import Model
 from bayesift.model.reference import Reference
 from bayesift.sources.dataset import Dataset
+from bayesift.table.block import Block
+from bayesift.table.labelled import Labelled
+from bayesift.table.sampling import post_stratified, sample
+from bayesift.table.schema import Schema
+
+MIXED_ROWS = 1000  # bounds the rows that are put through the steps
 
 
 def with_reference(model: Model, dataset: Dataset) -> Model:
@@ -20,4 +27,17 @@ def with_reference(model: Model, dataset: Dataset) -> Model:
         return model
     levels = LevelMap.between(dataset.schema, model.schema.levels)
     rows = derived(dataset.in_proportion(dataset.sample.data), [levels, *densify])
-    return replace(model, reference=Reference.of(rows))
+    reference = Reference.of(rows)
+    if any(step.mixes_columns for step in model.steps):
+        reference = replace(reference, mixed=Reference.of(_prepared_numbers(model, rows)))
+    return replace(model, reference=reference)
+
+
+def _prepared_numbers(model: Model, rows: Labelled) -> Labelled:
+    """The user's numeric columns after the steps, which leave them in their slots."""
+    rows = post_stratified(sample(rows, MIXED_ROWS), rows.class_shares)
+    names = tuple(rows.schema.names[at] for at in rows.schema.numeric)
+    numbers = with_own_levels(model).prepare(rows.block).numbers[:, : len(names)]
+    return replace(
+        rows, schema=Schema(names, (None,) * len(names)), block=Block(len(rows), [numbers])
+    )

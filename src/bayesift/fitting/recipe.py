@@ -69,6 +69,7 @@ class Recipe(ABC):
 
     priors: Priors = None
     impute: str | None = None
+    spectra: str | None = None
     scale: Any = None
     calibrated: bool = False
     threshold: float | None = None

@@ -1,4 +1,4 @@
-"""The steps that a recipe's `impute` and `scale` ask for."""
+"""The steps that a recipe's `impute`, `spectra` and `scale` ask for, and the dates of `auto`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,10 +6,15 @@ from typing import Any
 
 from bayesift.errors import InputError, suggestion
 from bayesift.fitting.calendar import fit_calendar
+from bayesift.fitting.spectra import FILTERS, fit_spectra
 from bayesift.forms.step import Step
 from bayesift.table.labelled import Labelled
 
-METHODS = {"impute": ["bagged"], "scale": ["minmax", "standard"]}
+METHODS = {
+    "impute": ["bagged"],
+    "spectra": ["auto", *FILTERS, "log-ratio"],
+    "scale": ["minmax", "standard"],
+}
 
 
 def check_method(setting: str, method: Any) -> None:
@@ -24,6 +29,8 @@ def fit_step(
     if setting == "dates":
         return fit_calendar(data)
     check_method(setting, method)
+    if setting == "spectra":
+        return fit_spectra(data, method)
     if setting == "scale":
         from bayesift.fitting.scaling import fit_scaling
 

@@ -25,6 +25,16 @@ class Step(Record, ABC):
     def is_valid(self, schema: Schema) -> bool:
         """Whether the arrays agree with each other and with the input's schema, as for a form."""
 
+    @property
+    def mixes_columns(self) -> bool:
+        """Whether a column stays in its place but depends on others, so that its distribution
+        cannot be had from those of the single columns."""
+        return False
+
+    def describe(self, schema: Schema) -> list[str]:
+        """Sentences for `inspect`, given the input's schema."""
+        return []
+
     def output_schema(self, schema: Schema) -> Schema:
         """The schema of the derived rows, given that of the input."""
         return schema

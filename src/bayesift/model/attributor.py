@@ -11,6 +11,7 @@ from bayesift.forms.fallback import MissingFallback
 from bayesift.forms.imputation import Imputation
 from bayesift.forms.level_map import LevelMap
 from bayesift.forms.ngrams import NgramWeights
+from bayesift.forms.step import sources_after
 from bayesift.model.attribution import ClassContrast, add_parts
 from bayesift.model.averaging import Route, rescoring, route_of
 from bayesift.model.implied_reference import implied_reference
@@ -35,6 +36,8 @@ class Attributor:
     `imputing` adds what a column tells by way of the values that are imputed from it. A
     `level_map` first gives the rows the model's own levels, which are those of its reference. The
     forms of `ngrams` are kept apart from the `model`, so that no route hashes a document again.
+    Where steps add or drop columns, `passed` has the derived position of each of the user's columns
+    that stands for itself alone, and only those take their evidence from the `derived` routes.
     """
 
     model: Model
@@ -44,6 +47,7 @@ class Attributor:
     imputing: tuple[Route, ...] = ()
     level_map: LevelMap | None = None
     ngrams: tuple[NgramWeights, ...] = ()
+    passed: dict[int, int] | None = None
 
     @staticmethod
     def of(model: Model) -> "Attributor":
@@ -66,10 +70,12 @@ class Attributor:
             background = implied_reference(model.forms, schema).rows(BACKGROUND_ROWS)
         else:
             background = model.prepare(given := model.reference.rows(BACKGROUND_ROWS))
+            if mixed := model.reference.mixed:  # the synthetic rows are no smooth curves
+                numbers = mixed.rows(BACKGROUND_ROWS).numbers
+                background.numbers[:, : numbers.shape[1]] = numbers
             columns = range(len(model.schema.names))
             if are_derived:
-                route = rescoring(model.add_evidence, columns, model.schema, given)
-                return Attributor(model, _mean_evidence(model, background), through_steps=route)
+                return _of_derived(model, given, background, imputes)
             if imputes:
                 imputing = tuple(_imputing(model, column, given) for column in columns)
         if averages:
@@ -89,8 +95,12 @@ class Attributor:
             add_ngram_parts(
                 weights, ClassContrast(model.schema, classes, piece, first, second, parts)
             )
+        width = len(model.derived_schema.names)
+        own = parts if self.passed is None else np.zeros((width, len(piece)))
         for route in self.derived:
-            route(ClassContrast(model.derived_schema, classes, rows, first, second, parts))
+            route(ClassContrast(model.derived_schema, classes, rows, first, second, own))
+        if self.passed:
+            parts[list(self.passed)] += own[list(self.passed.values())]
         if self.through_steps or self.imputing:
             piece = piece.dense()
             given = ClassContrast(model.schema, classes, piece, first, second, parts)
@@ -99,6 +109,25 @@ class Attributor:
             for route in self.imputing:
                 route(given)
         return evidence
+
+
+def _of_derived(model: Model, given: Block, background: Block, imputes: bool) -> Attributor:
+    """Scoring again is slow, so it serves only the columns that others are derived from."""
+    sources, descendants = sources_after(model.steps, model.schema), model.descendants or []
+    passed = {
+        column: derived[0]
+        for column, derived in enumerate(descendants)
+        if len(derived) == 1 and len(sources[derived[0]]) == 1 and not imputes
+    }
+    others = [column for column in range(len(descendants)) if column not in passed]
+    schema, forms = model.derived_schema, model.forms if passed else ()
+    return Attributor(
+        model,
+        _mean_evidence(model, background),
+        derived=tuple(route_of(form, schema, background) for form in forms),
+        through_steps=rescoring(model.add_evidence, others, model.schema, given),
+        passed=passed,
+    )
 
 
 def _mean_evidence(model: Model, background: Block) -> Floats:

@@ -20,7 +20,7 @@ ARRAY_KINDS = "biufSUMm"
 MODELS = "auto naive lda qda rda pca-naive selective weighted grouped local tan aode"
 SETTINGS = (
     "alpha bins calibrated criterion distributions impute max_parents max_rows max_size "
-    "n_components n_neighbors pooling priors random_state scale shrinkage "
+    "n_components n_neighbors pooling priors random_state scale shrinkage spectra "
     "positive sensitivity specificity threshold"
 )
 

@@ -31,11 +31,14 @@ class Reference(Record, tag="Reference"):
 
     `shares` has an array for each categorical column: the share of missing values, and then of each
     level. The levels that have under LEAST_UNITS rows or groups divide their total evenly.
+
+    Where a step mixes columns, as for a spectrum, `mixed` has the same numbers after the steps.
     """
 
     quantiles: Floats
     missing: Floats
     shares: tuple[Floats, ...]
+    mixed: "Reference | None" = None
 
     @classmethod
     def of(cls, data: Labelled) -> Self:
@@ -66,8 +69,10 @@ class Reference(Record, tag="Reference"):
         return Block(count, [numbers], [codes]).packed()
 
     def is_valid(self, schema: Schema) -> bool:
+        numbers = Schema(("",) * len(schema.numeric), (None,) * len(schema.numeric))
         return bool(
-            self.quantiles.shape == (len(schema.numeric), QUANTILES)
+            (self.mixed is None or self.mixed.is_valid(numbers))
+            and self.quantiles.shape == (len(schema.numeric), QUANTILES)
             and self.quantiles.dtype == np.float64
             and not np.isinf(self.quantiles).any()
             and shaped((len(schema.numeric),), self.missing)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from bayesift.auto.planning import plan_stack
 from bayesift.fitting.rare_levels import LevelRule
 from bayesift.fitting.recipe import Plan, Recipe
+from bayesift.fitting.replicates import with_replicates
 from bayesift.table.folds import generator
 from bayesift.table.labelled import Labelled
 
@@ -15,6 +16,7 @@ class AutoBayesRecipe(Recipe):
     name = "auto"
     reads_text = True
 
+    spectra: str | None = "auto"
     calibrated: ClassVar[bool] = True  # type: ignore[misc]
 
     @property
@@ -29,4 +31,4 @@ class AutoBayesRecipe(Recipe):
         return {"dates": "calendar", **super().step_methods()}
 
     def plan(self, data: Labelled) -> Plan:
-        return plan_stack(data, generator(self.random_state), self.n_jobs)
+        return plan_stack(with_replicates(data), generator(self.random_state), self.n_jobs)

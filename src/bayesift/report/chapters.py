@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,6 +17,7 @@ from bayesift.report.study import NothingToDraw, Study
 
 MOST_NOTICES = 30
 MOST_LISTED = 8
+MOST_DENSITIES = 15
 
 
 def contents(study: Study, identifiers: bool) -> Iterator[Part]:
@@ -30,10 +32,10 @@ def contents(study: Study, identifiers: bool) -> Iterator[Part]:
         "Confusion matrix": _confusion(study),
         "ROC and precision-recall": _drawn(study, plots.roc, plots.precision_recall),
         "Calibration": _calibration(study),
-        "How the classes differ": _drawn(study, plots.densities, plots.class_map),
-        "Informative words": informative_words(study),
+        "How the classes differ": _differences(study),
+        "Informative words": informative_words(study) if study.beats_chance else [],
         "Principal components": _drawn(study, plots.scree, plots.loadings, plots.correlations),
-        "Importance and effects": _drawn(study, plots.importance, plots.nomogram),
+        "Importance and effects": _importance(study),
         "Worst-classified rows": _worst_rows(study, identifiers),
         "Methods": [words.methods(study)],
     }
@@ -48,6 +50,22 @@ def _drawn(study: Study, *wanted: Callable[[Study], Figure]) -> list[Part]:
         with suppress(NothingToDraw):
             figures.append(plot(study))
     return figures
+
+
+def _differences(study: Study) -> list[Part]:
+    """Among many columns, those that a model picked by chance would seem to differ by class."""
+    names = study.schema.names
+    if study.beats_chance and not study.spectra:
+        return _drawn(study, plots.densities, plots.class_map)
+    every = [partial(plots.densities, columns=names)] * (len(names) <= MOST_DENSITIES)
+    return _drawn(study, plots.spectra, *every, plots.class_map)
+
+
+def _importance(study: Study) -> list[Part]:
+    """An effect curve varies one column alone, which a channel of a spectrum never does."""
+    if not study.beats_chance:
+        return []
+    return _drawn(study, plots.importance, *[plots.nomogram] * (not study.spectra))
 
 
 def _data(study: Study, identifiers: bool) -> list[Part]:

@@ -98,7 +98,9 @@ def main_points(study: Study) -> Bullets:
         )
     if result.probabilistic:
         points.append(reliability.verdict(study))
-    if result.model is not None:
+    if result.model is not None and not study.beats_chance:
+        points.append("The model is not shown to beat chance, so no column is called important.")
+    elif result.model is not None:
         names = [result.model.schema.names[at] for at in study.leading(3) if study.importance[at]]
         points += [f"The model relies most on {joined(list(map(quoted, names)))}."] * bool(names)
     points += [study.comparison.verdict()] if study.comparison else []

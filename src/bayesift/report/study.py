@@ -16,6 +16,7 @@ from bayesift.table.labelled import Labelled
 from bayesift.table.labels import class_positions
 from bayesift.table.sampling import sample_rows
 from bayesift.table.schema import Schema
+from bayesift.table.spectra import find_spectra
 from bayesift.text import Section
 from bayesift.validation.comparison import Comparison
 from bayesift.validation.evaluation import Evaluation
@@ -190,6 +191,17 @@ class Study:
     def importance(self) -> Floats:
         """For each table position, the mean size of its evidence."""
         return importance(self.model, self.result.data.block)
+
+    @cached_property
+    def beats_chance(self) -> bool:
+        """Whether the tested rows show that the model decides, or ranks, better than chance."""
+        result = self.result
+        return bool(result.statistics.accuracy_p_value < 0.05 or result.auc_interval[0] > 0.5)
+
+    @cached_property
+    def spectra(self) -> list[range]:
+        """The slots of each spectrum among the numbers."""
+        return find_spectra(self.schema, self.result.data.block)
 
     def leading(self, most: int) -> list[int]:
         """The table positions of the most important columns, from the first down."""

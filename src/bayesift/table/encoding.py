@@ -27,6 +27,7 @@ from bayesift.table.quantities import (
     as_known_numbers,
     holds_dates,
 )
+from bayesift.table.resampled import resampled
 from bayesift.table.schema import TEXT_LEVELS, Levels, Schema, refuse_repeats
 from bayesift.table.values import Distinct, distinct, is_a, level_text
 
@@ -93,6 +94,7 @@ def conform(table: Any, schema: Schema) -> Block:
     evidence. A pandas Series is one row.
     """
     source = open_columns(table.to_dict() if is_a(table, "pandas", "Series") else table)
+    source = resampled(source, schema)
     order = source.order(schema)
     if _is_matrix(source, order) and not (schema.categorical or _dated(source, schema)):
         return _matrix_block(source, order)

@@ -16,6 +16,7 @@ from bayesift.report.plots.operating import decision_curve, subgroups
 from bayesift.report.plots.outcomes import comparison, confusion
 from bayesift.report.plots.partial_dependence import effects
 from bayesift.report.plots.scales import nomogram
+from bayesift.report.plots.spectra import spectra
 
 __all__ = [
     "calibration",
@@ -32,5 +33,6 @@ __all__ = [
     "precision_recall",
     "roc",
     "scree",
+    "spectra",
     "subgroups",
 ]

@@ -18,6 +18,7 @@ from bayesift.table.quantities import (
     holds_text,
     is_declared_category,
 )
+from bayesift.table.resampled import resampled
 from bayesift.table.schema import Schema
 from bayesift.table.values import Distinct, count_codes, distinct, level_text
 
@@ -85,6 +86,7 @@ class TextReader:
         schema = self.schema
         if schema is None or source.names is None or len(source.plain) == source.width:
             return source
+        source = resampled(source, schema) if self.fitted else source
         order = source.order(schema)
         places = {
             schema.names[at]: order[at]

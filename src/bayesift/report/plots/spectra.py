@@ -1,0 +1,81 @@
+"""The classes' mean spectra, and the importance of each channel."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bayesift.arrays import Floats, ratio
+from bayesift.model.disclosure import FEW_UNITS
+from bayesift.report import style
+from bayesift.report.study import NothingToDraw, Study
+from bayesift.table.wavelengths import wavelengths_in
+
+MOST_SPECTRA = 3
+MARGINS = 0.85, 0.2, 0.3, 0.42
+
+
+@style.styled()
+def spectra(result: Any) -> Figure:
+    """Each class's mean spectrum, and the model's importance along the same axis.
+
+    Importance is left out for a model that is no better than chance, or is not bayesift's.
+
+    Parameters
+    ----------
+    result : Evaluation or Comparison
+        From `evaluate` or `compare`. Of a comparison, the best model is drawn.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Its label is its caption.
+    """
+    study = Study.of(result)
+    rows, runs = study.rows, study.spectra[:MOST_SPECTRA]
+    counts = np.bincount(rows.labels, minlength=len(study.names))
+    shown = [k for k in study.largest(len(style.COLOURS)).tolist() if counts[k] >= FEW_UNITS]
+    if not (runs and shown):
+        raise NothingToDraw(
+            "This plot needs a spectrum: a run of columns that form a smooth curve."
+        )
+    relies = study.result.model is not None and study.beats_chance
+    key = [(style.label(study.names[k], 22), style.colour(at)) for at, k in enumerate(shown)]
+    figure, every = style.panels((2 + relies) * len(runs), 1, style.FULL, 1.3, MARGINS, key)
+    members = np.equal.outer(shown, rows.labels) * rows.kernel_weights
+    panels = iter(every)
+    for run in runs:
+        columns = list(rows.schema.numeric[run.start : run.stop])
+        places, title = _axis([rows.schema.names[at] for at in columns])
+        curves = rows.block.numbers[:, run.start : run.stop].clip(-1e100, 1e100)
+        weights = members @ ~np.isnan(curves)
+        means = np.where(weights > 0, ratio(members @ np.nan_to_num(curves), weights), np.nan)
+        differences = {"Mean spectrum of each class": 0, "Less their average": means.mean(axis=0)}
+        for heading, base in differences.items():
+            axes = next(panels)
+            for line, (_, shade) in zip(means - base, key, strict=True):
+                axes.plot(places, line, color=shade, linewidth=1)
+            axes.set(title=heading, xlabel=title, xlim=(places[0], places[-1]))
+        if relies:
+            (axes := next(panels)).fill_between(places, study.importance[columns], color=style.BLUE)
+            axes.set(title="Importance", xlabel=title, xlim=(places[0], places[-1]), ylim=(0, None))
+    figure.set_label(
+        "The spectra are as they were measured."
+        + f" These are {len(shown)} of the {len(study.names):,} classes."
+        * (len(shown) < len(study.names))
+        + " Importance is the mean change in log-odds when a channel is averaged out, after any "
+        "preprocessing. Neighbouring channels share their evidence, so read it by bands."
+        * relies
+        + study.sample_note(len(rows))
+    )
+    return figure
+
+
+def _axis(names: list[str]) -> tuple[Floats, str]:
+    """The numbers in the names if they run one way, or else the positions."""
+    for axis in wavelengths_in(names).values():
+        if list(axis.names) in (names, names[::-1]):
+            values = axis.values if axis.names[0] == names[0] else axis.values[::-1]
+            return values, "Number in the column's name"
+    ends = (style.label(names[at]) for at in (0, -1))
+    return np.arange(1.0, len(names) + 1), "Channel, from {} to {}".format(*ends)
