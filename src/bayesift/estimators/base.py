@@ -78,6 +78,11 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         None takes the classes' shares of the training rows.
     impute : "bagged" or None
         Fill missing values by bagged trees first. The trees are a part of the model.
+    spectra : str or None
+        Preprocess each run of columns that forms a smooth curve: "snv" corrects scatter,
+        "derivative" and "second-derivative" are Savitzky-Golay's, and "snv-derivative" and
+        "snv-second-derivative" do both. "log-ratio" is for omics. "auto", the default of
+        `AutoBayes`, chooses from the training rows. It is a part of the model.
     scale : "minmax", "standard" or None
         Scale the numbers next. The scaling is a part of the model.
     calibrated : bool
