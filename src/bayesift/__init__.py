@@ -19,6 +19,7 @@ _HOMES = {
     "estimators.merging": "merge",
     "estimators.naive": "NaiveBayes",
     "estimators.pca": "PCANaiveBayes",
+    "estimators.scorecard": "Scorecard",
     "estimators.weighting": "SelectiveNaiveBayes WeightedNaiveBayes",
     "export.onnx": "to_onnx",
     "export.sql": "to_sql",

@@ -16,6 +16,7 @@ from bayesift.estimators.log_odds import LogOddsEncoder as LogOddsEncoder
 from bayesift.estimators.merging import merge as merge
 from bayesift.estimators.naive import NaiveBayes as NaiveBayes
 from bayesift.estimators.pca import PCANaiveBayes as PCANaiveBayes
+from bayesift.estimators.scorecard import Scorecard as Scorecard
 from bayesift.estimators.weighting import SelectiveNaiveBayes as SelectiveNaiveBayes
 from bayesift.estimators.weighting import WeightedNaiveBayes as WeightedNaiveBayes
 from bayesift.export.onnx import to_onnx as to_onnx

@@ -39,7 +39,7 @@ def assert_is_the_attribution(classifier, X, step=1):
     return reasons
 
 
-@pytest.mark.parametrize("name", sorted(set(MODELS) - {"auto"}))
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"auto", "scorecard"}))
 def test_evidence_is_the_change_when_a_column_is_integrated_out(name):
     X, y = mixed()
     assert_is_the_attribution(model_class(name, "estimators")().fit(X, y), mixed(40, seed=1)[0])

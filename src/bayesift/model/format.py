@@ -17,11 +17,12 @@ Tree = dict[str, Any]
 FORMAT = 2
 ARRAY_KINDS = "biufSUMm"
 # The recipes' names and settings are stored too. A file with any other is from a later release.
-MODELS = "auto naive lda qda rda pca-naive selective weighted grouped local tan aode"
+MODELS = "auto naive lda qda rda pca-naive selective weighted grouped local tan aode scorecard"
 SETTINGS = (
     "alpha bins calibrated criterion distributions impute max_parents max_rows max_size "
     "n_components n_neighbors pooling priors random_state scale shrinkage spectra "
-    "positive sensitivity specificity threshold"
+    "positive sensitivity specificity threshold "
+    "even_points max_bins monotone n_reasons points_to_double"
 )
 
 

@@ -26,6 +26,7 @@ MODELS = {
     "local": ("local", "LocalNaiveBayes"),
     "tan": ("dependence", "TreeAugmentedNaiveBayes"),
     "aode": ("dependence", "AveragedOneDependence"),
+    "scorecard": ("scorecard", "Scorecard"),
 }
 
 
