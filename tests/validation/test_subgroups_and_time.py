@@ -225,3 +225,9 @@ def test_the_shell_gives_the_same(shell):
     assert_allclose(held["p_yes"], result.probabilities[result.folds >= 0, 1], atol=1e-9)
     for name in "visits.csv", "held.xls", "-":
         assert shell(f"{line} --predictions {name}").status == 2
+
+
+def test_a_class_may_first_appear_in_a_tested_period():
+    early = pl.col("seen") < datetime.date(2023, 2, 1)
+    table = TABLE.with_columns(ill=pl.when(early).then(pl.lit("no")).otherwise("ill"))
+    assert bs.evaluate("auto", table, "ill", time="seen").by_period["sensitivity"][0] == 0

@@ -36,6 +36,8 @@ def fit_calendar(data: Labelled) -> Calendar | None:
     """None if the table has no dates, or none of their features is wanted."""
     if not (slots := date_slots(data.schema).tolist()):
         return None
+    if np.count_nonzero(data.class_shares) < 2:
+        return None
     data = sample(data, MOST_ROWS)
     numbers, targets, columns = data.block.numbers, _targets(data), _binned_columns(data, slots)
     features: list[DateFeature] = []

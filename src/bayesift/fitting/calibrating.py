@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.errors import InputError, listing, tell_of
+from bayesift.fitting.aiming import held_to_aim
 from bayesift.fitting.calibration import calibration_of
 from bayesift.fitting.crossfit import fold_models, score_folds
 from bayesift.fitting.fingerprints import (
@@ -65,7 +66,7 @@ def calibrate_on(model: Model, recipe: Recipe, dataset: Dataset, fresh: bool | N
     # Folds of more rows than the model had would speak for a better model than it is.
     if seen and (known := fingerprints_of(model)):
         data = sample(data, known.rows)
-    return keep_fingerprints(model, calibrate(model, recipe, data, seen=seen))
+    return keep_fingerprints(model, held_to_aim(calibrate(model, recipe, data, seen=seen), data))
 
 
 def _are_fresh(model: Model, recipe: Recipe, dataset: Dataset, data: Labelled) -> bool:

@@ -93,6 +93,8 @@ class Calibration(
     the scores of `novelty`, which is None for sparse rows. `rows` counts the held-out rows, of
     which nine in ten had no more than `usual_missing` missing values in the user's columns.
     `optimism` is the allowance, in nats, that has been added to every nonconformity score.
+    `in_training` is a class's position, a share, and the fitted model's nonconformity score that
+    this share of the class's training rows are within. Only a chosen threshold needs it.
     """
 
     map: CalibrationMap | None
@@ -103,6 +105,7 @@ class Calibration(
     rows: int
     usual_missing: int
     optimism: float = 0.0
+    in_training: Floats | None = None
 
     def nonconformity_limits(self, rate: float) -> Floats:
         """For each class, the nonconformity score that its own rows exceed at this rate.
@@ -154,6 +157,7 @@ class Calibration(
             and len(self.nonconformity) == classes
             and all(quantiles.is_valid() for quantiles in (*self.nonconformity, self.distances))
             and (self.novelty is None or self.novelty.is_valid(schema))
+            and (self.in_training is None or shaped((3,), self.in_training))
             and (self.map is None or self.map.is_valid(classes))
         )
 

@@ -126,6 +126,8 @@ def operating_point_of(
         )
     quantiles = calibration.nonconformity[kept]
     limit = max(quantiles.limit(1 - wanted) - calibration.optimism, math.exp(-EXTREME))
+    if (known := calibration.in_training) is not None and known[:2].tolist() == [kept, wanted]:
+        limit = max(limit, float(known[2]))
     with np.errstate(divide="ignore"):
         moved = np.log(prior) - np.log(calibration.shares.clip(1e-300))
     odds = -limit - math.log(-math.expm1(-limit)) + moved[kept] - moved[1 - kept]

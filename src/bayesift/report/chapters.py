@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from bayesift import text
 from bayesift.model.scorecard import Card, card_sections
-from bayesift.report import opening, plots, tables, words
+from bayesift.report import opening, operating, plots, tables, words
 from bayesift.report.informative_words import informative_words
 from bayesift.report.parts import Bullets, Heading, Part
 from bayesift.report.phrases import counted, joined, quoted
@@ -29,6 +29,7 @@ def contents(study: Study, identifiers: bool) -> Iterator[Part]:
         "Model comparison": _comparison(study),
         "Further findings": [each for each in study.findings if not isinstance(each, str)],
         "Scorecard": _scorecard(study),
+        **operating.chapters(study),
         "Confusion matrix": _confusion(study),
         "ROC and precision-recall": _drawn(study, plots.roc, plots.precision_recall),
         "Calibration": _calibration(study),

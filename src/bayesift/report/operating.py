@@ -56,8 +56,8 @@ def _rule(study: Study) -> str:
         if result.model is None:
             return "The decisions here are the classifier's own."
         return "The model answers with the most probable class." + (
-            " To trade misses against false alarms, give --threshold, --sensitivity or "
-            "--specificity."
+            " To trade misses against false alarms, give it a threshold, or a sensitivity or "
+            "specificity to meet."
         ) * (len(study.names) == 2)
     point = (result.model and result.model.operating_point) or result.points[0]
     words = f"The model answers {name} from a probability of {in_digits(point.threshold)}."

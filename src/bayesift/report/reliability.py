@@ -63,7 +63,9 @@ def bands(study: Study) -> dict[int, Band]:
 
 
 def verdict(study: Study) -> str:
-    return _of_rare_class(study) if band_edges(study) is not EVEN_EDGES else _of_answers(study)
+    """With a threshold, the likeliest class is not the answer, and its confidence says little."""
+    of_one = band_edges(study) is not EVEN_EDGES or (study.result.points and subject(study))
+    return _of_rare_class(study) if of_one else _of_answers(study)
 
 
 def _assessed(study: Study) -> int:

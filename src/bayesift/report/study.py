@@ -152,7 +152,7 @@ class Study:
         first_repeat = np.count_nonzero(tested) / min(result.rows, len(tested))
         if result.stakes.class_weights is not None:
             weights *= result.stakes.class_weights[result.data.labels[rows]]
-        weights *= result.weight * min(first_repeat, 1) / weights.sum()
+        weights *= result.weight * (1 if result.forward else min(first_repeat, 1)) / weights.sum()
         return rows[weights > 0], weights[weights > 0]
 
     @cached_property

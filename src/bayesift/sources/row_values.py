@@ -13,6 +13,7 @@ from bayesift.sources.passes import Part
 from bayesift.table.checks.cleaning import Cleaner
 from bayesift.table.checks.spelling import find_column
 from bayesift.table.labels import one_column
+from bayesift.table.notation.frames import TextReader
 from bayesift.table.opening import open_columns
 from bayesift.table.quantities import as_numbers, holds_dates
 from bayesift.table.values import Distinct, distinct, level_text, take
@@ -70,7 +71,10 @@ class RowValues:
             schema.names.index(self.name)
         ):
             return feature_times(self.name, part)
-        source = Cleaner(missing=self.cleaner.missing).open({self.name: self._cells(part)})
+        source, missing = open_columns({self.name: self._cells(part)}), self.cleaner.missing
+        # A block alone may not show whether the day or the month comes first.
+        text = TextReader.of(source, (), (), missing) if part.table is None else TextReader()
+        source = Cleaner(missing=missing, text=text).open(source)
         content, dated = source.content(0, self.name), holds_dates(source.column(0))
         if isinstance(content, tuple):
             dates = np.array([*map(self._date, content[1])], "datetime64[us]")

@@ -124,4 +124,5 @@ def predictive_interval(
         high = up - down + np.hypot(ups[1] - up, down - downs[0])
         # A rate of 0 has no logarithm, and then the two intervals' own ends give the limit.
         low, high = np.where(np.isnan([low, high]), np.subtract(ups, downs[::-1]), [low, high])
-        return float(expit(logit(prior) + low)), float(expit(logit(prior) + high))
+        low, high = expit(logit(prior) + np.array([low, high])).tolist()
+    return UNDEFINED if math.isnan(low + high) else (low, high)

@@ -1,5 +1,6 @@
 """The scores of each site, subgroup or period."""
 
+import datetime
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ MOST_SUBGROUPS = 1000
 MOST_SHOWN = 30
 LEAST_ROWS = 10  # of a subgroup that a sentence or a page names; a smaller one may be one person
 LEVEL = 0.05
+_PLAIN = int, float, datetime.date  # values of other types are given as text
 COMMON = 0.75  # of the rows; with more in one class, subgroups are compared by their AUC
 LIMITS = "", "_low", "_high"
 
@@ -75,7 +77,8 @@ class SubgroupTotals:
     ) -> "SubgroupTotals":
         """Of some rows, of which those with a fold were tested, and some are in the sample."""
         texts = [None if value is None else level_text(value) for value in levels[1]]
-        values = dict(zip(texts, levels[1], strict=True))
+        pairs = zip(texts, levels[1], strict=True)
+        values = {key: value if isinstance(value, _PLAIN) else key for key, value in pairs}
         places = {each: at for at, each in enumerate(_bounded(name, values))}
         codes, count = ints([places[each] for each in texts])[levels[0]], len(values)
         in_sample = codes[sampled], list(values)
