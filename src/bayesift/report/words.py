@@ -85,7 +85,7 @@ def methods(study: Study) -> str:
         * ("repeated" in result.scheme)
         + "The accuracy's interval is Clopper and Pearson's"
         + ", widened for the likeness of rows within a group" * (result.data.groups is not None)
-        + ", with allowance for the folds' shared training rows" * (len(result.tally.sums) > 1)
+        + ", with allowance for the folds' shared training rows" * result.cross_validated
         + ", and the confusion statistics are defined as in R's caret package. "
         + "The AUC's interval is a score interval from DeLong's variance between independent "
         "units. "

@@ -121,6 +121,8 @@ class Evaluation:
         The same with one prior for all folds, so that rows can be ranked, as for a ROC curve.
     predictions, folds : ndarray of shape (len(data),)
         Each row's class and fold in the first repeat; None and -1 if it was not tested.
+    cross_validated : bool
+        Whether rows train the models that test each other, which widens the intervals.
     test_share : float
         A split's test rows over its training rows; 0 for a separate test table.
     model : Model or None
@@ -192,6 +194,10 @@ class Evaluation:
     def ranking(self) -> Floats:
         return under_one_prior(self.probabilities, self.folds, self.fold_priors)
 
+    @property
+    def cross_validated(self) -> bool:
+        return len(self.tally.sums) > 1 and self.forward is None
+
     def _tested(self, values: Any) -> Any:
         """Those of the rows that the first repeat tested."""
         return values if values is None or self.folds.min() >= 0 else values[self.folds >= 0]
@@ -203,7 +209,7 @@ class Evaluation:
         data, within = self.data, self.folds if self.fold_priors is None else None
         by_row = self.ranking, data.labels, self.decisions, data.weights, data.groups, within
         ranking, labels, decisions, weights, groups, folds = map(self._tested, by_row)
-        basis = self.stakes.class_weights, self.expansion, len(self.tally.sums) > 1
+        basis = self.stakes.class_weights, self.expansion, self.cross_validated
         return TestedRows(ranking, labels, decisions, weights, groups, folds, *basis)
 
     @property
@@ -225,7 +231,7 @@ class Evaluation:
             return {}
         rates = self.statistics.by_class[self.statistics.positive]
         return rate_intervals(
-            self._rows, self._positive, rates, self.points[0].aim if self.points else None
+            self._rows, self._positive, rates, self.points[0].aim if len(self.points) > 1 else None
         )
 
     @cached_property
@@ -267,7 +273,7 @@ class Evaluation:
     @cached_property
     def subgroups(self) -> dict[str, Subgroups]:
         statistics, by_key = self.statistics, {}
-        overlap = overlap_effect(statistics.table) if len(self.tally.sums) > 1 else 1.0
+        overlap = overlap_effect(statistics.table) if self.cross_validated else 1.0
         plain = self.data.groups is None and self.stakes.class_weights is None
         facts = self._positive, overlap, plain and self.effective_rows == self.rows
         for key, (totals, repeats) in self.subgroup_totals.items():
@@ -322,7 +328,7 @@ class Evaluation:
         """From the mean table of the repeats, which counts each row once. Rows of a group are not
         independent, so the interval and the test then use their effective sample size."""
         table = self.tally.confusion * (self.weight / self.tally.confusion.sum())
-        basis = self.stakes.class_weights, self.effective_rows, len(self.tally.sums) > 1
+        basis = self.stakes.class_weights, self.effective_rows, self.cross_validated
         return held_out_statistics(table, self.classes.tolist(), self.positive, *basis)
 
     @property

@@ -104,7 +104,7 @@ def rate_intervals(
     `aim`, the other rate is also as unsure as that threshold."""
     truth, said = rows.labels == k, rows.decisions == k
     right, (sensitivity, specificity) = truth == said, (rates[name] for name in RATES[:2])
-    chosen = aim in RATES and rows.cross_validated and not math.isnan(rows.auc)
+    chosen = aim in RATES and not math.isnan(rows.auc)
     overlap = overlap_at(rows.auc) if chosen else 1
     found = rows.interval(sensitivity, truth, right, overlap)
     cleared = rows.interval(specificity, ~truth, right, overlap, at_priors=True)
