@@ -231,3 +231,11 @@ def test_a_class_may_first_appear_in_a_tested_period():
     early = pl.col("seen") < datetime.date(2023, 2, 1)
     table = TABLE.with_columns(ill=pl.when(early).then(pl.lit("no")).otherwise("ill"))
     assert bs.evaluate("auto", table, "ill", time="seen").by_period["sensitivity"][0] == 0
+
+
+def test_equal_weights_change_no_interval_of_a_subgroup():
+    plain = bs.evaluate("lda", TABLE.drop("seen"), "ill", by="site").by_group
+    heavy = bs.evaluate(
+        "lda", TABLE.drop("seen"), "ill", by="site", sample_weight=[4] * 2000
+    ).by_group
+    assert_frame_equal(heavy, plain, abs_tol=0.005, rel_tol=0.01)

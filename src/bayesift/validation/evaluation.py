@@ -27,13 +27,11 @@ from bayesift.validation.subgroups import Subgroups, SubgroupTotals
 from bayesift.validation.tally import BRIER, COST, HITS, LOG_LOSS, Stakes, Tally
 from bayesift.validation.tested_rows import TestedRows
 from bayesift.validation.thresholds import (
-    RATES,
     Columns,
     ThresholdScan,
     as_frame,
+    outcome_in_words,
     rate_intervals,
-    rule_in_words,
-    with_interval,
 )
 from bayesift.validation.units import UnitMoments, overlap_effect
 
@@ -272,18 +270,16 @@ class Evaluation:
 
     @cached_property
     def subgroups(self) -> dict[str, Subgroups]:
-        statistics, by_key = self.statistics, {}
-        overlap = overlap_effect(statistics.table) if self.cross_validated else 1.0
-        plain = self.data.groups is None and self.stakes.class_weights is None
-        facts = self._positive, overlap, plain and self.effective_rows == self.rows
-        for key, (totals, repeats) in self.subgroup_totals.items():
-            ordered = Subgroups.ordered(totals)
-            rows = repeats, self._rows, self._tested(totals.codes(list(ordered)))
-            by_cost = self.stakes.costs is not None
-            by_key[key] = Subgroups(
-                key, totals.name, [*ordered.values()], *rows, *facts, self.probabilistic, by_cost
-            )
-        return by_key
+        if not self.subgroup_totals:
+            return {}
+        overlap = overlap_effect(self.statistics.table) if self.cross_validated else 1.0
+        counted = self.data.groups is None and self.units.are_counts
+        by_cost = self.stakes.costs is not None
+        facts = self._rows, self._positive, overlap, counted, self.probabilistic, by_cost
+        return {
+            key: Subgroups.of(key, totals, repeats, self.folds >= 0, *facts)
+            for key, (totals, repeats) in self.subgroup_totals.items()
+        }
 
     @property
     def by_group(self) -> "pl.DataFrame | None":
@@ -360,17 +356,6 @@ class Evaluation:
             f"on {self.rows:,} rows, by {self.scheme}."
         )
 
-    def operating_point(self) -> str:
-        """The threshold and how it did, in words. Nothing if the model has none."""
-        if not self.points:
-            return ""
-        found, cleared = (
-            with_interval(getattr(self.statistics, name), self.intervals[name])
-            for name in RATES[:2]
-        )
-        rule = rule_in_words(self.points, self.statistics.positive)
-        return f"{rule} On held-out rows the sensitivity is {found} and the specificity {cleared}."
-
     def scores(self) -> Table:
         own = ("Log loss", self.log_loss), ("Brier score", self.brier), ("AUC", self.auc)
         rows = self.statistics.overall() + [(name, text.decimal(value)) for name, value in own]
@@ -395,7 +380,8 @@ class Evaluation:
         for each in self.subgroups.values():
             further += [each.verdict() * (each.key == "by_group"), each.table()]
         tables = self.scores(), *self.statistics.tables(self.intervals), *self.top_rows()
-        return [*filter(None, [self.headline(), self.operating_point(), *further]), *tables]
+        point = outcome_in_words(self.points, self.statistics, self.intervals)
+        return [*filter(None, [self.headline(), point, *further]), *tables]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `bayesift evaluate --json` prints them."""
@@ -407,9 +393,7 @@ class Evaluation:
         if self.points:
             own["fold_thresholds"] = [point.threshold for point in self.points]
         if self._positive is not None and self.probabilistic:
-            columns = ThresholdScan(self._rows, self._positive).listed()
-            by_row = np.column_stack([*columns.values()]).tolist()
-            own["thresholds"] = [dict(zip(columns, row, strict=True)) for row in by_row]
+            own["thresholds"] = ThresholdScan(self._rows, self._positive).records()
         for finding in (*self.findings, *self.subgroups.values()):
             own |= finding.to_dict()
         return own | {"notices": list(self.origin.notices)}

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from bayesift import text
-from bayesift.arrays import Array, Floats, Ints, ints, starts_of
+from bayesift.arrays import Array, Flags, Floats, Ints, ints, starts_of
 from bayesift.errors import InputError
 from bayesift.sources.passes import Part
 from bayesift.table.labelled import Labelled
@@ -137,8 +137,8 @@ class Subgroups:
     name: str
     totals: Sequence[Totals]
     repeats: int
-    rows: TestedRows
     codes: Ints
+    rows: TestedRows
     positive: int | None
     overlap: float
     counted: bool
@@ -146,15 +146,19 @@ class Subgroups:
     by_cost: bool
 
     @staticmethod
-    def ordered(totals: SubgroupTotals) -> dict[str | None, Totals]:
-        """Those that were tested, in the order of their values, with the missing one last."""
+    def of(
+        key: str, totals: SubgroupTotals, repeats: int, tested: Flags, *facts: Any
+    ) -> "Subgroups":
+        """Those with tested rows, in the order of their values, with the missing one last. `tested`
+        flags rows of the sample, and `facts` are the fields from `rows` on."""
 
         def rank(key: str | None) -> tuple[bool, float, str]:
             value = totals.totals[key].value
             return key is None, value if isinstance(value, int | float) else math.inf, key or ""
 
         keys = sorted((key for key, each in totals.totals.items() if each.sums[WEIGHT]), key=rank)
-        return {key: totals.totals[key] for key in keys}
+        ordered = [totals.totals[each] for each in keys]
+        return Subgroups(key, totals.name, ordered, repeats, totals.codes(keys)[tested], *facts)
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ from bayesift import text
 from bayesift.arrays import Floats
 from bayesift.model.operating_point import OperatingPoint, in_digits
 from bayesift.text import Table
+from bayesift.validation.confusion import ConfusionStatistics
 from bayesift.validation.intervals import Interval, overlap_at, predictive_interval
 from bayesift.validation.tested_rows import TestedRows
 
@@ -64,6 +65,11 @@ class ThresholdScan:
     def listed(self) -> Columns:
         """At the top shares and at round thresholds, from the highest down."""
         return self.at(np.union1d(self.top(), ROUND_THRESHOLDS)[::-1])
+
+    def records(self) -> list[dict[str, float]]:
+        """`listed`, as plain values by row."""
+        by_row = np.column_stack([*(columns := self.listed()).values()]).tolist()
+        return [dict(zip(columns, row, strict=True)) for row in by_row]
 
     def decision_curve(self) -> Columns:
         """At each hundredth, and at finer steps down to a fifth of a rare class's share."""
@@ -141,7 +147,20 @@ def _along(
     return low, min(rate + math.hypot(high - rate, highest - middle), 1.0)
 
 
-def rule_in_words(points: Sequence[OperatingPoint], label: Any) -> str:
+def outcome_in_words(
+    points: Sequence[OperatingPoint],
+    statistics: ConfusionStatistics,
+    intervals: Mapping[str, Interval],
+) -> str:
+    """The threshold and how it did. Nothing if the model has none."""
+    if not points:
+        return ""
+    found, cleared = (_with_interval(getattr(statistics, n), intervals[n]) for n in RATES[:2])
+    rule = _rule_in_words(points, statistics.positive)
+    return f"{rule} On held-out rows the sensitivity is {found} and the specificity {cleared}."
+
+
+def _rule_in_words(points: Sequence[OperatingPoint], label: Any) -> str:
     """Of the operating points of the folds' models, or of one model."""
     low, *_, high = sorted([point.threshold for point in points] * 2)
     if in_digits(low) == in_digits(high):
@@ -153,7 +172,7 @@ def rule_in_words(points: Sequence[OperatingPoint], label: Any) -> str:
     )
 
 
-def with_interval(rate: float, interval: Interval) -> str:
+def _with_interval(rate: float, interval: Interval) -> str:
     if np.isnan(interval).any():
         return text.percent(rate)
     return f"{text.percent(rate)} ({interval[0]:.1%} to {interval[1]:.1%})"

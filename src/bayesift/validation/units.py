@@ -29,6 +29,11 @@ class UnitMoments(NamedTuple):
         return UnitMoments(*(a + b for a, b in zip(self, other, strict=True)))
 
     @property
+    def are_counts(self) -> bool:
+        """Whether each unit has a weight of 1."""
+        return self.weight == self.weight_squares == self.units
+
+    @property
     def kish_size(self) -> float:
         return self.weight**2 / self.weight_squares
 
@@ -55,7 +60,7 @@ def effective_size(rows: UnitMoments, units: UnitMoments, one_class: float) -> f
     share of the rows that are in groups of one class. The variance is itself estimated, which
     Korn and Graubard's ratio of t quantiles allows for.
     """
-    if units.weight == units.weight_squares == units.units == rows.units:
+    if units.are_counts and units.units == rows.units:
         return units.units
     rate, size = units.hits / units.weight, units.weight_squares / units.weight
     spread = units.hit_squares - 2 * rate * units.products + rate**2 * units.weight_squares
