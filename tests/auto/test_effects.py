@@ -154,7 +154,9 @@ def test_many_levels_of_noise_give_the_prior_and_keep_their_coverage(rows):
         model = bs.AutoBayes().fit(table[:rows], y[:rows])
         losses.append(excess(model, table[rows:], np.array([[0.7, 0.3]])))
         sets = model.decide(table[rows:], error_rate=0.1)["candidates"]
-        errors.append(np.mean([label not in own for label, own in zip(y[rows:], sets, strict=True)]))
+        errors.append(
+            np.mean([label not in own for label, own in zip(y[rows:], sets, strict=True)])
+        )
     assert np.mean(losses) < 3 / rows
     assert np.mean(errors) < 0.115
 

@@ -35,6 +35,12 @@ def test_one_column(quoted, tmp_path):
         assert (model.predict_proba(path) == model.predict_proba(table[:rows])).all()
 
 
+@pytest.mark.parametrize("separator", ",\t;")
+def test_sentences_of_one_length_are_no_columns(separator, tmp_path):
+    TABLE.write_csv(path := tmp_path / "t.csv", separator=separator)
+    assert bs.read_table(path).equals(TABLE)
+
+
 def test_between_tabs_a_quote_need_not_close(tmp_path):
     table = TABLE.with_columns(
         note=pl.Series(['"' * (at % 40 == 7) + n for at, n in enumerate(NOTES)])

@@ -146,6 +146,7 @@ class Deciding(Recipe):
         polars.DataFrame
             `evidence_<column>` is the log-odds that are lost when the column is left out. With
             `prior` and `interaction` they sum to `log_odds`. `main_reason` names the largest.
+            `words_<column>` has the words of a free text that speak most for the prediction.
         """
         from bayesift.model.prediction import explanation_table
 

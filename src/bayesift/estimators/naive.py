@@ -11,6 +11,8 @@ class NaiveBayes(NaiveBayesRecipe, Classifier):
 
     A category has a smoothed table of frequencies. A missing value gives no evidence.
 
+    A column of free text is multinomial, over its words and pairs of words.
+
     Parameters
     ----------
     distributions : a name, "auto", a mapping by column, or a list with a name for each column

@@ -14,7 +14,7 @@ from bayesift.files.body import is_rule
 from bayesift.files.dialect import Dialect, Row, aligned, detect_dialect
 from bayesift.files.layout import Expectation, deciding_rows, find_layout
 from bayesift.files.options import ReadOptions
-from bayesift.files.prose import prose_dialect
+from bayesift.files.prose import instead_of_spaces, prose_dialect
 from bayesift.files.source import Source
 from bayesift.files.text import Text, count_byte
 from bayesift.files.transposing import has_names, transposed
@@ -307,7 +307,8 @@ def _choose_dialect(head: str, name: str, separator: str | None, expected: Expec
         return prose
     separator = separator or expected.separator_of(head)
     dialect = Dialect(separator) if separator else detect_dialect(head, name)
-    return aligned(dialect, head)
+    prose = instead_of_spaces(head) if dialect.separator == " " and not separator else None
+    return prose or aligned(dialect, head)
 
 
 def _without_comment_sign(row: Row) -> Row:

@@ -26,8 +26,26 @@ def prose_dialect(head: str, columns: Collection[str]) -> Dialect | None:
     tabs = {line.count("\t") for line in head.strip("\r\n").split("\n")}
     if len(tabs) == 1 and tabs != {0}:
         return Dialect("\t", _NO_QUOTE)
-    dialects = (Dialect(mark) for mark in _SEPARATORS if mark in lines[0])
+    return _regular(head)
+
+
+def instead_of_spaces(head: str) -> Dialect | None:
+    """Sentences of one length look like columns, though another separator parts every line too."""
+    lines = head.strip().split("\n", _JUDGED_ROWS)[:_JUDGED_ROWS]
+    return _regular(head) if _are_sentences(lines) else None
+
+
+def _regular(head: str) -> Dialect | None:
+    """The first that gives every row as many cells, and more than one."""
+    first = head.lstrip().partition("\n")[0]
+    dialects = (Dialect(mark) for mark in _SEPARATORS if mark in first)
     return next((dialect for dialect in dialects if _width(dialect, head) > 1), None)
+
+
+def _are_sentences(lines: list[str]) -> bool:
+    return 2 * sum(bool(_SENTENCE.search(line)) and "  " not in line for line in lines) >= len(
+        lines
+    )
 
 
 def _is_one_column(lines: list[str], columns: Collection[str]) -> bool:
@@ -37,7 +55,7 @@ def _is_one_column(lines: list[str], columns: Collection[str]) -> bool:
         return any(re.search(r"[^\W\d_]\W* \w", line) for line in body)
     if len(body) < _FEWEST_ROWS or re.search(f"[{_SEPARATORS}]", name):
         return False
-    if 2 * sum(bool(_SENTENCE.search(line)) and "  " not in line for line in body) < len(body):
+    if not _are_sentences(body):
         return False
     for mark in _SEPARATORS + " ":
         counts = Counter(line.count(mark) for line in body if mark in line)
