@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 from engines import DIALECTS, ENGINES, connect, score
+from scipy import sparse
 from tables import mixed, numbers, shops
 
 import bayesift as bs
@@ -77,6 +78,11 @@ def with_effects(classes):
     ).vstack(table.head(100))
 
 
+def narrow_sparse():
+    X, y = numbers()
+    return bs.AutoBayes().fit(sparse.csr_array(X), y), frame(X)
+
+
 def wide():
     X, y = numbers(18, 24)
     return bs.RegularizedDiscriminant().fit(frame(X), y), frame(X)
@@ -98,6 +104,7 @@ CASES = {
     "lda": lambda: on_mixed(bs.LinearDiscriminant()),
     "qda": lambda: on_mixed(bs.QuadraticDiscriminant()),
     "wide rda": wide,
+    "narrow sparse": narrow_sparse,
     "pca-naive": lambda: on_mixed(bs.PCANaiveBayes(n_components=3)),
     "selective": lambda: on_mixed(bs.SelectiveNaiveBayes()),
     "weighted": lambda: on_mixed(bs.WeightedNaiveBayes()),

@@ -19,6 +19,7 @@ from bayesift.stats.both import Both
 from bayesift.stats.counts import Counts
 from bayesift.stats.frequencies import Frequencies
 from bayesift.stats.moments import Moments
+from bayesift.stats.ngram_counts import NgramCounts
 from bayesift.stats.ranges import Ranges
 from bayesift.stats.scatter import Scatter
 from bayesift.stats.statistic import Statistic
@@ -30,6 +31,16 @@ from bayesift.table.labelled import Labelled
 from bayesift.terms.joint import joint_categories
 
 ROWS = 30
+
+
+def with_documents(data):
+    """A row's document spells its first and last number."""
+    documents = np.array(
+        [" ".join(map(str, row)) for row in data.block.numbers[:, [0, -1]].round()], object
+    )
+    return replace(data, block=data.block.with_texts({"note": documents}))
+
+
 SUMMARIZE = {
     Moments: lambda data: Moments.of(data, data.schema.numeric),
     Ranges: lambda data: Ranges.of(data, data.schema.numeric),
@@ -38,6 +49,7 @@ SUMMARIZE = {
     Counts: lambda data: Counts.of(data, Grid.of_levels(data.schema, data.schema.categorical)),
     Scatter: lambda data: Scatter.of(data, joint_categories(data.schema)),
     KeptRows: lambda data: summarize_jointly(data, joint_categories(data.schema), pooled=True),
+    NgramCounts: lambda data: NgramCounts.of(with_documents(data), "note"),
     Both: lambda data: Both(SUMMARIZE[Ranges](data), SUMMARIZE[Scatter](data)),
 }
 every_statistic = pytest.mark.parametrize(
@@ -77,6 +89,8 @@ def contents(statistic):
             products = statistic._with_flags(tuple(sorted(set(owners)))).products
             pairs = np.broadcast_to(statistic.pair_weight, statistic.scatter.shape)
             return dict(enumerate(statistic.marginals()), products=products, pairs=pairs)
+        case NgramCounts(_, shape, keys, weight):
+            return {"shape": np.array(shape), "keys": keys, "weight": weight}
         case Sums(_, weight, sums):
             return {"weight": np.broadcast_to(weight, sums.shape), "sums": sums}
         case Frequencies(columns, codes, counts):

@@ -56,6 +56,7 @@ FORMULAS: dict[str, Callable[[Any, TensorBlock], Any]] = {
 REFUSALS = {
     "LevelMap": "it is the model of a fold, which still has the names of rare levels",
     "Neighbours": "it keeps its training rows, and searches them for each new row",
+    "NgramWeights": "it reads n-grams",  # `without_text` says so first, with the remedy
 }
 
 
