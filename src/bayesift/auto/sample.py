@@ -44,7 +44,7 @@ def _feature_count(data: Labelled) -> int:
     return len(data.schema.numeric) + sum(min(size, MOST_INDICATORS) for size in data.schema.sizes)
 
 
-SAMPLE = Budget(2**21, 2**24, lambda data: data.block.width, class_rows=5)
+SAMPLE = Budget(2_000_000, 2**24, lambda data: data.block.width, class_rows=5)
 VALIDATION = Budget(30_000, 2**17)
 ENOUGH_VALIDATION = 8000  # of more rows than these, one in FOLDS is a validation row
 # Bounds the rows that become dense features, of which the validation rows are some.

@@ -44,6 +44,7 @@ class FoldModels(NamedTuple):
 def train(recipe: Recipe, dataset: Dataset) -> Model:
     """The model of all the rows. A function of summaries takes one pass, with its calibration."""
     aim_of(recipe.settings())
+    prepare_sample([recipe], dataset)
     if recipe.needs_calibration or not recipe.from_summaries:
         dataset.find_copies()
     drawn = None
@@ -70,6 +71,12 @@ def train(recipe: Recipe, dataset: Dataset) -> Model:
     model = model if recipe.from_summaries else with_reference(model, dataset)
     model = with_histograms(model, dataset, drawn)
     return with_fingerprints(model, dataset) if dataset.in_memory else model
+
+
+def prepare_sample(recipes: Sequence[Recipe], dataset: Dataset) -> None:
+    """Give the dataset as large a sample as these recipes can use. It comes before any split."""
+    if any(recipe.large_sample for recipe in recipes):
+        dataset.enlarge_sample()
 
 
 def cross_train(

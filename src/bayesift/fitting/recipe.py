@@ -66,6 +66,7 @@ class Recipe(ABC):
 
     name: ClassVar[str]
     reads_text: ClassVar[bool] = False
+    large_sample: ClassVar[bool] = False  # whether its plan can use a million rows and more
 
     priors: Priors = None
     impute: str | None = None

@@ -14,7 +14,7 @@ from bayesift.table.labelled import Labelled
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoBayesRecipe(Recipe):
     name = "auto"
-    reads_text = True
+    reads_text = large_sample = True
 
     spectra: str | None = "auto"
     calibrated: ClassVar[bool] = True  # type: ignore[misc]

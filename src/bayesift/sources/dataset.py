@@ -152,6 +152,9 @@ class Dataset:
         groups = groups if data.groups is None else joined(data.groups, groups)
         self._sample = self._sample._replace(data=replace(data, groups=groups))
 
+    def enlarge_sample(self) -> None:
+        """Let the sample have more rows from here on, if it lacks some."""
+
     def in_proportion(self, rows: Labelled) -> Labelled:
         """Rows of the sample, with weights that undo its preference for rare classes."""
         return rows

@@ -1,6 +1,7 @@
 """The sample of `table.sampling`, drawn from a table in blocks, however that is cut."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,7 @@ from bayesift.table.values import native, take
 
 # Bounds on the sample's rows, and on its cells with a probability for each class.
 MOST_ROWS, MOST_CELLS = 200_000, 2**23
+MORE_ROWS, MORE_CELLS = 10, 2  # multiply them for a large sample
 MOST_CHARACTERS = 2**26  # bounds its free text, going by the block with the longest documents
 _MOST_PIECES = 16
 
@@ -26,8 +28,14 @@ _MOST_PIECES = 16
 Piece = tuple[Labelled, pl.DataFrame]
 
 
-def sampling(seed: int, by_unit: bool) -> Job:
+class Bounds(NamedTuple):
+    rows: int
+    cells: int
+
+
+def sampling(seed: int, by_unit: bool, large: bool = False) -> Job:
     """The job that gives a `Reservoir`. The rows of a group share one draw if it is `by_unit`."""
+    bounds = Bounds(MOST_ROWS * MORE_ROWS**large, MOST_CELLS * MORE_CELLS**large)
 
     def work(part: Part) -> Reservoir:
         data, before = part.data, part.before
@@ -39,7 +47,8 @@ def sampling(seed: int, by_unit: bool) -> Job:
         else:
             draws = uniform_draws(len(data), seed, before.total() - before[None])
         characters = sum(int(lengths_of(each).sum()) for each in data.block.texts.values())
-        most = MOST_CHARACTERS * len(data) // characters if characters else MOST_ROWS
+        rows = MOST_CHARACTERS * len(data) // characters if characters else bounds.rows
+        most = bounds._replace(rows=min(rows, bounds.rows))
         kept = contenders(_priorities(draws, data, part.known), _size(data, part.known, most))
         places = kept if part.places is None else part.places[kept]
         facts = pl.DataFrame(
@@ -52,26 +61,26 @@ def sampling(seed: int, by_unit: bool) -> Job:
             facts = facts.with_columns(group=detached(group_names(part.groups).gather(kept)))
         if part.names is not None:
             facts = facts.with_columns(name=detached(as_texts(take(part.names, kept))))
-        rows = data[kept]
-        return Reservoir([(replace(rows, block=rows.block.packed(1)), facts)], part.known, most)
+        some = data[kept]
+        return Reservoir([(replace(some, block=some.block.packed(1)), facts)], part.known, most)
 
     return Job(work, Reservoir.merge)
 
 
 @dataclass(frozen=True, eq=False)
 class Reservoir:
-    """The rows that may yet be in the sample. `known` counts the rows seen so far, and their
-    text leaves room for `most`."""
+    """The rows that may yet be in the sample. `known` counts the rows seen so far, and `most`
+    bounds the sample, with room for their text."""
 
     pieces: list[Piece]
     known: Census
-    most: int
+    most: Bounds
 
     def merge(self, other: "Reservoir") -> "Reservoir":
         bounds = self.known | other.known, min(self.most, other.most)
         both = Reservoir(self.pieces + other.pieces, *bounds)
         rows, size = sum(len(data) for data, _ in both.pieces), _size(self.pieces[0][0], *bounds)
-        crowded = len(both.pieces) > _MOST_PIECES or rows > 2 * size
+        crowded = len(both.pieces) > _MOST_PIECES or rows > size + min(size, MOST_ROWS)
         return Reservoir([both._thinned()], *bounds) if crowded else both
 
     def joined(self, n_jobs: int | None) -> Part:
@@ -98,9 +107,9 @@ class Reservoir:
         return concatenated(parts), pl.concat(tables, rechunk=True)
 
 
-def _size(data: Labelled, known: Census, most: int) -> int:
+def _size(data: Labelled, known: Census, most: Bounds) -> int:
     width = len(data.schema.names) + len(known.keys() - {None})
-    return max(min(MOST_ROWS, MOST_CELLS // width, most), FEW_ROWS)
+    return max(min(most.rows, most.cells // width), FEW_ROWS)
 
 
 def _priorities(draws: Floats, data: Labelled, known: Census) -> Floats:

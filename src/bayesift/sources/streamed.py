@@ -39,7 +39,7 @@ class Streamed(Dataset):
     and classes of the whole table once the sample has been drawn.
     """
 
-    in_memory = False
+    in_memory = _large_sample = False
     _reassign: Callable[[Part], Part] | None = None
 
     def __init__(self, checker: Checker, first: RawBlock, seed: Any, n_jobs: int | None) -> None:
@@ -102,12 +102,18 @@ class Streamed(Dataset):
         rounds = [Round(np.empty(0, np.int32), assigner.count) for _ in assigner.repeats]
         return rounds, assigner.words
 
+    def enlarge_sample(self) -> None:
+        if not self._large_sample and self._drawn and self.is_sampled:
+            self._drawn = None
+        self._large_sample = True
+
     def use_folds(self, assign: Callable[[Part], Part]) -> None:
         self._reassign, self._drawn = assign, None
 
     def reduce(self, job: Job, title: str, sampling: bool = False) -> Any:
         if sampling and self._drawn is None:
-            drawing = sampling_job(self._seed, by_unit=self._small_units and self.grouped)
+            by_unit = self._small_units and self.grouped
+            drawing = sampling_job(self._seed, by_unit, self._large_sample)
             sample, result = self.reduce(together([drawing, job]), title)
             self._drawn = sample.joined(self._n_jobs)
             return self.reduce(job, title, sampling=True) if self._finds_more_units() else result

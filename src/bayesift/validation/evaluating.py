@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesift.arrays import Array, Floats, ints
 from bayesift.errors import InputError, listing, tell_of
-from bayesift.fitting.pipeline import FoldModels, cross_train, train
+from bayesift.fitting.pipeline import FoldModels, cross_train, prepare_sample, train
 from bayesift.model.levels import reading
 from bayesift.model.model import Model
 from bayesift.model.operating_point import aim_of
@@ -115,6 +115,7 @@ def _may_recognise_rows(model: Any, dataset: Dataset) -> bool:
 
 
 def cross_validate(models: Sequence[Any], dataset: Dataset, scheme: Scheme) -> list[Evaluation]:
+    prepare_sample([model for model in models if not is_foreign(model)], dataset)
     dataset.find_copies(near=any(_may_recognise_rows(model, dataset) for model in models))
     scheme.groupings(dataset)  # a wrong name is refused before any fit
     if scheme.time is not None:
