@@ -18,8 +18,25 @@ from threadpoolctl import threadpool_limits
 
 from bayesift.recipes.catalogue import MODELS, model_class
 
-PEERS = ("lightgbm", "catboost", "forest")
+PEERS = ("lightgbm", "lightgbm-long", "catboost", "forest")
 HEADINGS = ("accuracy", "log loss", "calibration error", "CPU s")
+
+
+class LongLightGBM:
+    """Slow, deep boosting, stopped early on a tenth of the rows."""
+
+    def fit(self, table, y):
+        from lightgbm import LGBMClassifier, early_stopping
+
+        settings = {"learning_rate": 0.05, "num_leaves": 127, "colsample_bytree": 0.8}
+        model = LGBMClassifier(n_estimators=2000, n_jobs=1, verbose=-1, **settings)
+        held = np.random.default_rng(0).random(len(y)) < 0.1
+        held[np.unique(y, return_index=True)[1]] = False
+        stopping = {
+            "eval_set": [(table[held], y[held])],
+            "callbacks": [early_stopping(50, verbose=False)],
+        }
+        return model.fit(table[~held], y[~held], **stopping)
 
 
 def classifier(name, categories):
@@ -27,6 +44,8 @@ def classifier(name, categories):
         from lightgbm import LGBMClassifier
 
         return LGBMClassifier(n_jobs=1, verbose=-1)
+    if name == "lightgbm-long":
+        return LongLightGBM()
     if name == "catboost":
         from catboost import CatBoostClassifier
 

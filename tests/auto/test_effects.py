@@ -3,6 +3,7 @@
 import gc
 import itertools
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ import bayesift as bs
 from bayesift.auto import boosted_trees, planning, sample
 from bayesift.auto.effects.backfitting import Backfit
 from bayesift.auto.effects.design import Design
+from bayesift.auto.effects.passes import Gradients
 from bayesift.auto.effects.posterior import Posterior
 from bayesift.forms.level_effects import Combinations, LevelEffects
 from bayesift.model.attribution import ClassContrast
@@ -109,6 +111,16 @@ def test_rows_past_the_sample_still_help_by_every_entrance(monkeypatch, tmp_path
     monkeypatch.setattr("bayesift.sources.source.FEW_CELLS", 50_000)
     streamed = bs.AutoBayes().fit(tmp_path / "shops.parquet", "y")
     assert excess(streamed, new, truth) == pytest.approx(losses[2], abs=1e-4)
+
+
+def test_the_sums_of_a_pass_merge_and_take_weights_as_frequencies():
+    design, fit = fixed_fit(1500, 3, 2)
+    summarize, data = Gradients(Posterior.of(fit, design.axes)).summarize, design.data
+    assert_allclose(summarize(data[:400]).merge(summarize(data[400:])).sums, summarize(data).sums)
+    copies = np.arange(1500) % 3
+    weighted, repeated = replace(data, weights=1.0 * copies), data[np.arange(1500).repeat(copies)]
+    assert_allclose(summarize(weighted).sums, summarize(repeated).sums, atol=1e-9)
+    assert not summarize(data[:0]).sums.any()
 
 
 def test_a_rare_class_keeps_its_rate_past_the_sample(monkeypatch):

@@ -44,6 +44,7 @@ def small_blocks(monkeypatch, tmp_path):
 def small_sample(monkeypatch):
     monkeypatch.setattr(sample, "FEW_ROWS", 2000)
     monkeypatch.setattr(sample, "MOST_ROWS", 2000)
+    monkeypatch.setattr(sample, "MORE_ROWS", 1)
 
 
 def saved(table, form="parquet"):

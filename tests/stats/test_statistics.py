@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 from tables import mixed
 
 import bayesift
+from bayesift.auto.effects.passes import CellSums
 from bayesift.stats import wide
 from bayesift.stats.both import Both
 from bayesift.stats.counts import Counts
@@ -124,9 +125,9 @@ def test_every_statistic_is_listed():
     for module in pkgutil.walk_packages(bayesift.__path__, "bayesift."):
         if module.name != "bayesift.__main__":
             importlib.import_module(module.name)
-    assert {each for each in descendants(Statistic) if not inspect.isabstract(each)} == set(
-        SUMMARIZE
-    )
+    concrete = {each for each in descendants(Statistic) if not inspect.isabstract(each)}
+    # CellSums has no axis of classes and serves one plan. tests/auto/test_effects.py merges it.
+    assert concrete - {CellSums} == set(SUMMARIZE)
     data = Labelled.of(*mixed(ROWS, 5))
     assert [type(summarize(data)) for summarize in SUMMARIZE.values()] == list(SUMMARIZE)
 

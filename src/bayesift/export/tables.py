@@ -16,7 +16,7 @@ from bayesift.export.tensor import (
     stacked,
 )
 from bayesift.forms.averaged import Averaged
-from bayesift.forms.boosted_trees import BoostedTrees, Split
+from bayesift.forms.boosted_trees import BinMapper, BoostedTrees, Split
 from bayesift.forms.level_effects import Combinations, LevelEffects, normal_scores
 from bayesift.forms.lookup import Lookup
 from bayesift.forms.matches import Matches
@@ -75,13 +75,10 @@ def boosted_trees(form: BoostedTrees, rows: TensorBlock) -> Tensor:
         return rows.zero + np.append(0.0, form.unit * form.values.sum(axis=(0, 2)))
     distinct, used = np.unique(form.splits.reshape(-1, 3), axis=0, return_inverse=True)
     splits = [form.split(*line) for line in distinct.tolist()]
-    sizes = [form.bin_mapper.axes[axis].size for axis in distinct[:, 0]]
     digits = merged(
         np.array([split.codes is None for split in splits]),
         lambda chosen: _compare([splits[at] for at in chosen], rows),
-        lambda chosen: rows.levels[[splits[at].source for at in chosen]].read(
-            [_membership(splits[at], sizes[at]) for at in chosen]
-        ),
+        lambda chosen: _membership(form.bin_mapper, distinct[chosen], rows),
     )
     powers = 2 ** np.arange(depth)[::-1, None]
     leaves = (digits[used.reshape(trees, depth).T] * powers).reduce("+")
@@ -95,9 +92,13 @@ def _compare(splits: list[Split], rows: TensorBlock) -> Tensor:
     return reached + rows.numbers.unary("missing").unary("count")[sources] * missing.astype(int)
 
 
-def _membership(split: Split, size: int) -> Array:
-    assert split.codes is not None
-    return np.append(split.missing, np.isin(np.arange(size - 1), split.codes)).astype(int)
+def _membership(bin_mapper: BinMapper, splits: Array, rows: TensorBlock) -> Tensor:
+    """The bit of each split's mask. A level's bin is read once, as there may be many levels."""
+    axes, places = np.unique(splits[:, 0], return_inverse=True)
+    maps = [np.array(bin_mapper.merged[axis], int) for axis in axes]
+    bins = rows.levels[[bin_mapper.axes[axis].source for axis in axes]].read(maps)
+    masks = zip(splits[:, 2], places, strict=True)
+    return bins[places].read([mask >> np.arange(maps[at].max() + 1) & 1 for mask, at in masks])
 
 
 def _tables(grid: Grid, values: Floats) -> list[Floats]:

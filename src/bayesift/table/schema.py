@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from unicodedata import normalize
 
 from bayesift.errors import InputError, listing, suggestion
@@ -62,13 +62,19 @@ def match_by(
     for key in keys:
         if -1 not in found:
             break
-        only: dict[object, int] = {None: -1}
-        for position, own in enumerate(map(key, offered)):
-            only[own] = -1 if own in only else position
-        if len(only) > 1:
+        if len(only := _positions_by(key, tuple(offered))) > 1:
             pairs = zip(wanted, found, strict=True)
             found = [at if at >= 0 else only.get(key(text), -1) for text, at in pairs]
     return found
+
+
+@lru_cache(256)  # each block of rows with a new level asks again, of thousands of levels
+def _positions_by(key: Callable[[str], object], offered: Levels) -> dict[object, int]:
+    """The position of the only text with each key, or -1."""
+    only: dict[object, int] = {None: -1}
+    for position, own in enumerate(map(key, offered)):
+        only[own] = -1 if own in only else position
+    return only
 
 
 def refuse_repeats(repeated: Sequence[str]) -> None:

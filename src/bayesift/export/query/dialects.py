@@ -97,6 +97,11 @@ class SqlDialect(ABC):
         """What goes round a list to multiply it by each column, where the engine can do that."""
         return []
 
+    def sums_at(self, values: Array) -> list[tuple[str, str]]:
+        """What goes round a list of places, counted from 1, to sum each column of integers at
+        them, where the engine can do that."""
+        return []
+
     def search(self, cell: Any, edges: Floats) -> Parts | None:
         """1 + the count of edges at or under a value, where the engine has a function for it."""
         return None

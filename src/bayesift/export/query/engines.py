@@ -26,6 +26,12 @@ class DuckDB(SqlDialect):
     def products(self, matrix: Floats) -> list[tuple[str, str]]:
         return [("LIST_DOT_PRODUCT(", f", {self._array(factors)})") for factors in matrix.T]
 
+    def sums_at(self, values: Array) -> list[tuple[str, str]]:
+        return [
+            (f"CAST(LIST_SUM(LIST_SELECT({self._array(column)}, ", ")) AS INTEGER)")
+            for column in values.T
+        ]
+
     def _array(self, values: Array) -> str:
         kind = "DOUBLE" if values.dtype.kind == "f" else "INTEGER"
         return f"CAST('[{','.join(_written(values))}]' AS {kind}[])"

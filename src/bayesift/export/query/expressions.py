@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats
+from bayesift.arrays import Array, Floats, starts_of
+from bayesift.compute.threads import spans
 from bayesift.errors import InputError
 from bayesift.export.query.dialects import SqlDialect, between
 from bayesift.export.tensor import Operand, Reduction, Tensor
@@ -16,6 +17,7 @@ FEW_TERMS = 5_000  # expressions, past which products are written for a quick pl
 MOST_TERMS = 1_000_000  # expressions in one query
 ARGUMENTS = 100  # SQLite allows a function 127
 LONG_PRODUCT = 6  # terms from which a dot product is quicker as one call
+RUN_TABLES = 32  # read in one call; the time to plan it grows with their square
 BRANCHES = 6  # of each CASE in a search among edges
 FOLDS: dict[str, Any] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
@@ -177,3 +179,19 @@ class Cells(Tensor):
             for place, table in zip(self.cells, tables, strict=True)
         ]
         return self._of(cells).reshape(len(tables), *tables[0].shape[1:])
+
+    def total(self, tables: Sequence[Array]) -> Self:
+        """Runs of tables of integers are read as one, where the engine can. It then has far less
+        to plan."""
+        whole = len(tables) >= RUN_TABLES and tables[0].dtype.kind == "i"
+        if not (whole and self.query.dialect.sums_at(tables[0])):
+            return super().total(tables)
+        totals = []
+        for run in spans(len(tables), len(tables) // RUN_TABLES):
+            starts = starts_of([len(table) for table in tables[run]])[:-1]
+            places = self._of(self.cells[run]) + (starts + 1)
+            vector = self.query.term("[", *between(", ", places.cells.tolist()), "]")
+            self.query.pinned.add(vector)
+            sums = self.query.dialect.sums_at(np.concatenate(tables[run]))
+            totals.append([self.query.term(before, vector, after) for before, after in sums])
+        return self._of(totals).reduce("+")
