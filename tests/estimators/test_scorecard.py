@@ -165,6 +165,21 @@ def test_a_columns_evidence_is_its_points():
         assert_allclose(explained[f"evidence_{name}"] * signs, points[name], atol=0.05)
 
 
+def test_all_folds_have_one_positive_class():
+    random, y = np.random.default_rng(0), np.array(["A", "B"] * 101)
+    X = random.normal(size=(202, 1)) + 2 * (y == "B")[:, None]
+    assert bs.evaluate(bs.Scorecard(monotone={0: 1}), X, y).auc > 0.85
+
+
+def test_the_page_names_no_rare_level(tmp_path):
+    ward = np.arange(900) // 3
+    table = pl.DataFrame({"ward": [f"person{at}" for at in ward], "y": ward % 2})
+    result = bs.evaluate("scorecard", table, "y", cv=3, keep="ward", find_units=False)
+    bs.write_report(result, tmp_path / "page.html")
+    assert "person1" in result.model.schema.levels[0]
+    assert not re.findall(r"person\d", (tmp_path / "page.html").read_text())
+
+
 def test_noise_gets_few_points():
     random = np.random.default_rng(0)
     card = bs.Scorecard().fit(random.normal(size=(200, 30)), random.integers(2, size=200))
@@ -230,6 +245,20 @@ def test_the_short_query_reads_levels_of_other_types_and_refuses_infinity(dialec
     assert_allclose([row[1:3] for row in rest], card.predict_proba(table[1:]), atol=1e-9)
 
 
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_the_short_query_reads_dates_and_whether_there_is_a_text(dialect):
+    table = loans(1500)[0].select(
+        "status",
+        born=pl.date(2020, 1, 1) - pl.duration(days=pl.col("age") * 365),
+        note=pl.when("phone").then(pl.format("rang back about a debt of {}", "debt")),
+    )
+    card = bs.Scorecard().fit(table, "status", text="note")
+    assert {"born", "note"} == set(card.points()["column"])
+    assert re.fullmatch(r"< 19\d\d-\d\d-\d\d", card.points()["bin"][0])
+    rows = run_sql(dialect, bs.to_sql(card, dialect=dialect), table)[1]
+    assert_allclose([row[1:3] for row in rows], card.predict_proba(table), atol=1e-9)
+
+
 def test_onnx_gives_the_same_answers():
     card, rows = bs.Scorecard(points_to_double=2).fit(loans()[0], "status"), loans(500, 1)[0]
     found = score("onnx", card, rows.drop("status"))
@@ -246,7 +275,7 @@ def test_the_shell_fits_shows_and_gives_reasons(shell, tmp_path):
     facts = json.loads(shell("inspect card.bayes --json").out)["scorecard"]
     assert facts["bins"] == card.points(counts=True).to_dicts()
     shown = shell("inspect card.bayes").out
-    assert all(label in shown for label in card.points()["bin"])
+    assert all(label in shown for label in card.points().filter(pl.col("points") != 0)["bin"])
     assert shell("predict card.bayes loans.csv -o out.csv").status == 0
     reasons = card.reasons(table)
     assert pl.read_csv("out.csv")[reasons.columns].rows() == reasons.rows()

@@ -106,6 +106,7 @@ class ModelOptions:
         str | None, option("Preprocess spectra: auto, none, snv, snv-derivative, ...", "METHOD")
     ] = None
     scale: Annotated[str | None, option("minmax or standard.", "METHOD")] = None
+    max_columns: Annotated[int | None, option("Choose and use only so many.", "N")] = None
     seed: Annotated[int, Option(min=0, help="For folds and samples.", metavar="N")] = 0
     jobs: Annotated[int | None, option("Threads. The default is one a core.", "N")] = None
 

@@ -23,6 +23,7 @@ def make_recipes(
         "--distribution": ("distributions", _distributions(options.distribution)),
         "--components": ("n_components", _number_or_word(options.components)),
         "--increasing or --decreasing": ("monotone", _directions(options)),
+        "--max-columns": ("max_columns", options.max_columns),
         "--max-bins": ("max_bins", options.max_bins),
         "--reasons": ("n_reasons", options.reasons),
         "--points-to-double": ("points_to_double", options.points_to_double),

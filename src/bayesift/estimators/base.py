@@ -38,6 +38,7 @@ from bayesift.sources.passes import Job, Part
 from bayesift.sources.scoring import scored
 from bayesift.stats.summary import Summary
 from bayesift.table.labels import class_positions, sorted_classes
+from bayesift.table.panel import PANEL, positions_of
 
 
 class _Batches:
@@ -85,6 +86,9 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         `AutoBayes`, chooses from the training rows. It is a part of the model.
     scale : "minmax", "standard" or None
         Scale the numbers next. The scaling is a part of the model.
+    max_columns : int or None
+        Choose a panel of at most so many of the table's columns, before all else. Later rows need
+        only those, and `evaluate` chooses again inside each fold.
     calibrated : bool
         End each fit with a calibration on inner folds, as `bayesift fit` does.
     threshold : number between 0 and 1, or None
@@ -110,9 +114,11 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
     threshold_ : float or None
         The probability of the positive class from which it is predicted, if one was asked for.
     n_features_in_ : int
-        The number of columns that are used.
+        The number of columns that are used. Without names, all that the training table had.
     feature_names_in_ : ndarray of str
         Their names, if the training table had any.
+    selected_columns_ : list
+        The columns that are used, in table order: by name, or else by position from 0.
     model_ : Model
         The fitted model. Its `details` describe the fit.
     """
@@ -329,7 +335,14 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._fitted().schema.names)
+        fitted = self._fitted()
+        by_position = not fitted.schema.named and PANEL in fitted.details
+        return int(fitted.details[PANEL]["of"]) if by_position else len(fitted.schema.names)
+
+    @property
+    def selected_columns_(self) -> list[Any]:
+        schema = self._fitted().schema
+        return [*schema.names] if schema.named else positions_of(schema.names)
 
     @property
     def feature_names_in_(self) -> Array:

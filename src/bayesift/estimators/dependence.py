@@ -24,7 +24,7 @@ class TreeAugmentedNaiveBayes(TreeAugmentedNaiveBayesRecipe, Classifier):
     alpha : number
         The pseudo-count of the textbook estimate, the classes' too unless `priors` is given.
         It scales the smoothing of "auto".
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -33,8 +33,10 @@ class TreeAugmentedNaiveBayes(TreeAugmentedNaiveBayesRecipe, Classifier):
     ----------
     parents_ : dict from str to str or None
         Each column's parent.
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------
@@ -62,7 +64,7 @@ class AveragedOneDependence(AveragedOneDependenceRecipe, Classifier):
         as fit in about a million table entries, and a thousand for each row.
     shrinkage, bins, alpha
         As for `TreeAugmentedNaiveBayes`.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -71,8 +73,10 @@ class AveragedOneDependence(AveragedOneDependenceRecipe, Classifier):
     ----------
     parents_ : tuple of str
         The names of the columns that are parents, from the most informative down.
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------

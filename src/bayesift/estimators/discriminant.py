@@ -22,15 +22,17 @@ class LinearDiscriminant(LinearDiscriminantRecipe, Projecting):
         rows - classes. "auto" follows from their sampling noise.
     alpha : number
         The pseudo-count for a column with too many levels to enter the covariance.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
 
     Attributes
     ----------
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------
@@ -55,15 +57,17 @@ class QuadraticDiscriminant(QuadraticDiscriminantRecipe, Classifier):
         divisor n - 1. "auto" also gives the pooled covariance the weight of a few rows.
     alpha : number
         As for `LinearDiscriminant`.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
 
     Attributes
     ----------
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------
@@ -86,7 +90,7 @@ class RegularizedDiscriminant(RegularizedDiscriminantRecipe, Classifier):
         Friedman's gamma, but toward the pooled variances, so that units do not matter.
     alpha : number
         As for `LinearDiscriminant`.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -97,8 +101,10 @@ class RegularizedDiscriminant(RegularizedDiscriminantRecipe, Classifier):
         The pooling that each class was given.
     shrinkage_ : float
         The shrinkage that was used.
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------

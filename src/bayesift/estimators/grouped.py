@@ -13,7 +13,7 @@ class GroupedNaiveBayes(GroupedNaiveBayesRecipe, Classifier):
         The most columns in one group.
     bins, alpha
         As for `TreeAugmentedNaiveBayes`.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -22,8 +22,10 @@ class GroupedNaiveBayes(GroupedNaiveBayesRecipe, Classifier):
     ----------
     groups_ : tuple of tuples of str
         The names in each group of two or more columns. All other columns stand alone.
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------

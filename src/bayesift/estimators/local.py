@@ -18,7 +18,7 @@ class LocalNaiveBayes(LocalNaiveBayesRecipe, Classifier):
         The most rows that are kept; `random_state` draws them. Time to predict grows with it.
     alpha : number
         The strength of the smoothing of categories.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -27,8 +27,10 @@ class LocalNaiveBayes(LocalNaiveBayesRecipe, Classifier):
     ----------
     kept_rows_ : int
         How many training rows the model holds.
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------

@@ -28,15 +28,17 @@ class NaiveBayes(NaiveBayesRecipe, Classifier):
         divisor n - 1. "auto" gives the pooled variance the weight of three rows.
     alpha : number
         The pseudo-count added to each count of a level in a class, and to each sum of counts.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
 
     Attributes
     ----------
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------

@@ -33,7 +33,7 @@ class PCANaiveBayes(PCANaiveBayesRecipe, Projecting):
         as they are; the model then has no `partial_fit`.
     shrinkage, alpha
         As for `NaiveBayes`.
-    priors, impute, spectra, calibrated, random_state, n_jobs
+    priors, impute, spectra, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -54,8 +54,10 @@ class PCANaiveBayes(PCANaiveBayesRecipe, Projecting):
         Over all rows, and within the classes. They are kept for up to 1,000 features.
     correlations_after_, within_correlations_after_ : ndarray
         The same between the kept components.
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------

@@ -34,7 +34,7 @@ class Scorecard(ScorecardRecipe, Classifier):
         The score at which the odds are even.
     alpha : number
         As for `WeightedNaiveBayes`.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`. Scaling has no effect.
         Priors and calibration change the base points alone.
     threshold, sensitivity, specificity, positive
@@ -44,8 +44,10 @@ class Scorecard(ScorecardRecipe, Classifier):
     ----------
     positive_ : class or None
         The class that the points and reasons speak for. None unless there are two classes.
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------

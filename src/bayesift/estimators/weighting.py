@@ -14,7 +14,7 @@ class SelectiveNaiveBayes(SelectiveNaiveBayesRecipe, Classifier):
     ----------
     alpha : number
         As for `WeightedNaiveBayes`.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -25,8 +25,10 @@ class SelectiveNaiveBayes(SelectiveNaiveBayesRecipe, Classifier):
         The names of the columns that are used, in table order.
     support_ : ndarray of bool, of shape (n_features_in_,)
         Whether each column is used.
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------
@@ -55,7 +57,7 @@ class WeightedNaiveBayes(WeightedNaiveBayesRecipe, Classifier):
     ----------
     alpha : number
         The strength of the smoothing. Each level or bin gets 2 alpha rows at the class prior.
-    priors, impute, spectra, scale, calibrated, random_state, n_jobs
+    priors, impute, spectra, scale, max_columns, calibrated, random_state, n_jobs
         As for every classifier: see `bayesift.estimators.base.Classifier`.
     threshold, sensitivity, specificity, positive
         As for every classifier: the operating point.
@@ -64,8 +66,10 @@ class WeightedNaiveBayes(WeightedNaiveBayesRecipe, Classifier):
     ----------
     weights_ : ndarray of shape (n_features_in_,)
         The weight of each column, in table order. Plain naive Bayes gives each 1.
-    classes_, class_prior_, class_count_, threshold_, n_features_in_, feature_names_in_, model_
+    classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
+    n_features_in_, feature_names_in_, selected_columns_
+        As for every classifier: the columns that are used.
 
     Examples
     --------

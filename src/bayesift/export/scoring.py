@@ -54,6 +54,7 @@ FORMULAS: dict[str, Callable[[Any, TensorBlock], Any]] = {
     "TreeNetwork": tree_network,
 }
 REFUSALS = {
+    "ColumnSubset": "it is the model of a fold, which still reads all the columns",
     "LevelMap": "it is the model of a fold, which still has the names of rare levels",
     "Neighbours": "it keeps its training rows, and searches them for each new row",
     "NgramWeights": "it reads n-grams",  # `without_text` says so first, with the remedy

@@ -22,8 +22,10 @@ from bayesift.fitting.fingerprints import (
 )
 from bayesift.fitting.merging import estimate_from, summarizing
 from bayesift.fitting.recipe import Recipe
+from bayesift.fitting.steps import derived
 from bayesift.forms.card import CARD
 from bayesift.model.calibration import Calibration
+from bayesift.model.levels import subset_of
 from bayesift.model.model import Model
 from bayesift.progress import unwatched
 from bayesift.sources.dataset import Dataset
@@ -31,6 +33,7 @@ from bayesift.table.block import Block
 from bayesift.table.folds import in_folds, units
 from bayesift.table.labelled import Labelled
 from bayesift.table.labels import class_positions
+from bayesift.table.panel import PANEL
 from bayesift.table.recoding import recoded
 from bayesift.table.sampling import sample
 
@@ -54,6 +57,11 @@ def calibrate_on(model: Model, recipe: Recipe, dataset: Dataset, fresh: bool | N
     for rows in data.block.pieces():
         data.block[rows].refuse_infinities(model.schema)
     seen = not (_are_fresh(model, recipe, dataset, data) if fresh is None else fresh)
+    if seen and PANEL in model.details:
+        raise InputError(
+            "These rows chose the model's panel, and would make its calibration too sure. Fit it "
+            "with calibrated=True, which chooses again in each inner fold, or give fresh rows."
+        )
     if (
         seen
         and not (dataset.groups_given or dataset.units.by_name)
@@ -125,6 +133,7 @@ def calibrate(model: Model, recipe: Recipe, data: Labelled, *, seen: bool) -> Mo
         scored = _to_score(data)
         evidence = np.zeros((len(scored), len(shares)))
         model.fill(evidence, partial(_write_evidence, model), scored.block, recipe.n_jobs)
+    scored = derived(scored, subset_of(model))  # only a panel's missing values count
     as_it_is = CARD in model.details  # its points must still sum to the model
     calibration = calibration_of(evidence, scored, shares, data, model.steps, as_it_is=as_it_is)
     return replace(

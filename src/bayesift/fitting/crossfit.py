@@ -26,6 +26,7 @@ def fold_models(
     A fold's training rows are all the others, unless they are `listed`.
     """
     if listed or not recipe.from_summaries:
+        recipe = recipe.for_folds(data)
         for fold in range(data.fold_count):
             rows = listed[fold] if listed else np.flatnonzero(data.folds != fold)
             yield fold, [fit(recipe, data[rows].in_folds(None))]

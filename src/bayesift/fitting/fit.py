@@ -9,10 +9,12 @@ import numpy as np
 from bayesift.arrays import Array, Floats
 from bayesift.errors import InputError
 from bayesift.fitting.calibration import calibration_of
+from bayesift.fitting.panel import check_max_columns, choose_columns
 from bayesift.fitting.rare_levels import count_levels, fold_rare_levels, has_rare_levels
 from bayesift.fitting.recipe import Plan, Recipe
 from bayesift.fitting.steps import derived
 from bayesift.fitting.summarizing import estimate, summarize
+from bayesift.forms.column_subset import ColumnSubset
 from bayesift.forms.densify import MOST_COLUMNS, Densify
 from bayesift.forms.step import Step
 from bayesift.model.logarithms import logs_of
@@ -23,6 +25,7 @@ from bayesift.sources.dataset import Dataset
 from bayesift.sources.passes import Job, Part
 from bayesift.stats.summary import Summary
 from bayesift.table.labelled import Labelled
+from bayesift.table.panel import PANEL
 
 
 class TrainingRows(NamedTuple):
@@ -131,6 +134,10 @@ def make_plan(
         return recipe.plan(data)
     for rows in data.block.pieces():
         data.block[rows].refuse_infinities(data.schema)
+    if recipe.max_columns is not None:
+        check_max_columns(recipe.max_columns)
+        if recipe.max_columns < len(data.schema.names):
+            return _plan_for_panel(recipe, data, weighted or data, level_counts)
     with unwatched():
         steps: tuple[Step, ...]
         steps, details = fold_rare_levels(data, recipe.level_rule, level_counts)
@@ -147,6 +154,24 @@ def make_plan(
     return replace(plan, steps=steps, schema=data.schema) if steps else plan
 
 
+def _plan_for_panel(
+    recipe: Recipe, data: Labelled, weighted: Labelled, level_counts: Floats | None
+) -> Plan:
+    """The columns are chosen before any other step, so that a panel counts the user's own."""
+    schema, how = data.schema, (recipe.random_state, recipe.reads_text)
+    chosen = choose_columns(_counting_rows(weighted), int(recipe.max_columns or 0), *how)
+    subset = ColumnSubset(schema, tuple(sorted(chosen)))
+    if level_counts is not None:
+        kept = np.isin(schema.categorical, chosen)
+        level_counts = level_counts[kept.repeat(np.array(schema.sizes, int) + 1)]
+    narrow = derived(data, [subset])
+    weighted = replace(narrow, weights=weighted.weights)
+    plan = make_plan(recipe.for_panel(schema, subset.columns), narrow, weighted, level_counts)
+    panel = {"columns": tuple(schema.names[at] for at in chosen), "of": len(schema.names)}
+    details = {**plan.details, PANEL: panel}
+    return replace(plan, steps=(subset, *plan.steps), schema=schema, details=details)
+
+
 def _counting_rows(data: Labelled) -> Labelled:
     if data.weights is None:
         return data
@@ -156,9 +181,10 @@ def _counting_rows(data: Labelled) -> Labelled:
 
 
 def _with_calibration(plan: Plan, data: Labelled, weighted: Labelled) -> Plan:
-    """From the held-out scores that a plan has of its own, if any."""
-    if plan.held_out is None:
-        return plan
+    """From the held-out scores that a plan has of its own, if any. Those of a panel are of rows
+    that helped to choose it, and would make the model far too sure."""
+    if plan.held_out is None or PANEL in plan.details:
+        return replace(plan, held_out=None)
     (rows, scores), shares = plan.held_out, data.class_shares
     evidence = np.where(shares > 0, scores - logs_of(shares + (shares == 0)), 0)
     known = _counting_rows(weighted)

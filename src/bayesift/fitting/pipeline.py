@@ -20,7 +20,9 @@ from bayesift.fitting.marginal_reference import with_reference
 from bayesift.fitting.merging import estimate_from, summarizing
 from bayesift.fitting.recipe import Recipe
 from bayesift.fitting.shareable import classes_with_few_units
+from bayesift.fitting.steps import derived
 from bayesift.model.disclosure import SMALL, verbatim
+from bayesift.model.levels import subset_of, with_own_columns
 from bayesift.model.model import Model
 from bayesift.model.operating_point import aim_of
 from bayesift.model.source import with_source
@@ -29,6 +31,7 @@ from bayesift.sources.passes import together
 from bayesift.sources.splits import Round
 
 # More folds than this share as many calibrations, each made without any of their rows.
+# Panels share none, as their columns differ.
 MOST_CALIBRATIONS = 10
 
 
@@ -57,6 +60,9 @@ def train(recipe: Recipe, dataset: Dataset) -> Model:
     else:
         (model,) = fit_together([(recipe, TrainingRows())], dataset)
     model = _calibrated(model, recipe, dataset, TrainingRows())
+    if subset := subset_of(model):
+        model = with_own_columns(model)
+        dataset = dataset.with_sample(derived(dataset.sample.data, subset))
     dataset.note([*verbatim(model), *_unused_text(model, recipe)])
     dataset.note(point.notices(model.classes) if (point := model.operating_point) else ())
     details: dict[str, Any] = (
@@ -92,7 +98,8 @@ def cross_train(
         for position, repeat, first, models in batch:
             recipe, each = recipes[position], rounds[repeat]
             for fold, model in enumerate(models, first):
-                if not recipe.needs_calibration or each.training or each.count <= MOST_CALIBRATIONS:
+                alone = each.training or each.count <= MOST_CALIBRATIONS or subset_of(model)
+                if alone or not recipe.needs_calibration:
                     split = TrainingRows(repeat, fold, each.listed(fold))
                     models[fold - first] = _calibrated(model, recipe, dataset, split)
                 elif model.calibration is None:
@@ -129,6 +136,7 @@ def _fit_at_once(
         for (position, repeat), summary in zip(merged, summaries, strict=True)
     ]
     planned = [run for run in runs if run not in merged]
+    recipes = [recipe.for_folds(dataset.sample.data) for recipe in recipes]
     fits = [
         (recipes[at], TrainingRows(repeat, fold)) for at, repeat in planned for fold in range(count)
     ]

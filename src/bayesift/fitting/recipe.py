@@ -1,11 +1,11 @@
 """What a model is made from: its settings, and the terms that they ask for."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from bayesift.arrays import Floats
 from bayesift.errors import InputError
@@ -72,6 +72,7 @@ class Recipe(ABC):
     impute: str | None = None
     spectra: str | None = None
     scale: Any = None
+    max_columns: int | None = None
     calibrated: bool = False
     threshold: float | None = None
     sensitivity: float | None = None
@@ -98,12 +99,21 @@ class Recipe(ABC):
     def from_summaries(self) -> bool:
         """Whether the model is a function of summaries, which it keeps. It can then be updated,
         merged, and cross-validated in one pass."""
-        return not (self.needs_rows or self.step_methods())
+        return not (self.needs_rows or self.step_methods()) and self.max_columns is None
 
     @property
     def level_rule(self) -> LevelRule:
         """How rare levels are folded, unless the model is a function of summaries."""
         return LevelRule(learned=self.impute is not None)
+
+    def for_folds(self, data: Labelled) -> Self:
+        """The recipe for any folds of these rows, with whatever they must all agree on."""
+        return self
+
+    def for_panel(self, schema: Schema, columns: Sequence[int]) -> Self:
+        """The recipe for these table positions alone. One whose settings name columns overrides
+        this."""
+        return self
 
     def step_methods(self) -> dict[str, Any]:
         """The settings that ask for a step, in the order of the steps."""

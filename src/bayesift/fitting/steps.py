@@ -7,6 +7,7 @@ from typing import Any
 from bayesift.errors import InputError, suggestion
 from bayesift.fitting.calendar import fit_calendar
 from bayesift.fitting.spectra import FILTERS, fit_spectra
+from bayesift.forms.column_subset import ColumnSubset
 from bayesift.forms.step import Step
 from bayesift.table.labelled import Labelled
 
@@ -44,6 +45,8 @@ def fit_step(
 def derived(data: Labelled, steps: Sequence[Step]) -> Labelled:
     """The rows as the terms see them."""
     for step in steps:
-        block = step.apply(data.block).with_texts(data.block.texts)
+        block = step.apply(data.block)
+        if not isinstance(step, ColumnSubset):
+            block = block.with_texts(data.block.texts)
         data = replace(data, schema=step.output_schema(data.schema), block=block)
     return data

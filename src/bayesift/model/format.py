@@ -22,7 +22,7 @@ SETTINGS = (
     "alpha bins calibrated criterion distributions impute max_parents max_rows max_size "
     "n_components n_neighbors pooling priors random_state scale shrinkage spectra "
     "positive sensitivity specificity threshold "
-    "even_points max_bins monotone n_reasons points_to_double"
+    "even_points max_bins max_columns monotone n_reasons points_to_double"
 )
 
 

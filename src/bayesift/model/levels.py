@@ -1,13 +1,26 @@
-"""A model's own levels, which may be fewer than those of the table that it was fitted to."""
+"""A model's own columns and levels, which may be fewer than those of its training table."""
 
 from dataclasses import replace
 
 from bayesift.errors import listing
+from bayesift.forms.column_subset import ColumnSubset
 from bayesift.forms.level_map import LevelMap
+from bayesift.forms.step import schema_after
 from bayesift.model.model import Model
 from bayesift.table.schema import Schema
 
 HELD = "columns_with_rare_levels"  # the key in `details`
+
+
+def subset_of(model: Model) -> tuple[ColumnSubset, ...]:
+    """The first step, if it picks a panel from all the table's columns."""
+    return tuple(step for step in model.steps[:1] if isinstance(step, ColumnSubset))
+
+
+def with_own_columns(model: Model) -> Model:
+    """The model for rows that have its panel alone."""
+    schema = schema_after(subset := subset_of(model), model.schema)
+    return replace(model, schema=schema, steps=model.steps[len(subset) :])
 
 
 def with_own_levels(model: Model) -> Model:
@@ -18,7 +31,11 @@ def with_own_levels(model: Model) -> Model:
 
 
 def reading(model: Model, schema: Schema) -> Model:
-    """A finished model for rows that have its columns, encoded with the levels of `schema`."""
+    """A finished model for rows that have its columns, encoded with the levels of `schema`.
+    A panel's rows may have more columns."""
+    if subset := ColumnSubset.between(schema, model.schema):
+        model = reading(model, schema_after(subset, schema))
+        return replace(model, schema=schema, steps=(*subset, *model.steps))
     if not (step := LevelMap.between(schema, model.schema.levels)).maps:
         return model
     schema = replace(model.schema, levels=schema.levels)

@@ -162,6 +162,8 @@ def card_sections(facts: Mapping[str, Any]) -> list[text.Section]:
     ]
     rows, before = [["Base points", "", *bases, *[""] * (1 + rates)]], None
     for each in facts["bins"]:
+        if each["rows"] == 0 and not any(each[key] for key in headings):
+            continue
         cells = [each["column"] * (each["column"] != before), _brief(each["bin"])]
         cells += [f"{each[key]:+.{digits}f}" if each[key] else "0" for key in headings]
         cells.append("< 5" if each["rows"] is None else text.count(each["rows"]))
@@ -171,7 +173,11 @@ def card_sections(facts: Mapping[str, Any]) -> list[text.Section]:
         before = each["column"]
     titles = [heading.removeprefix("points_") for heading in headings]
     header = ["Points", "Rows", f"Share of {facts['positive']}"] if rates else [*titles, "Rows"]
-    return [_how_to_read(facts), text.Table("Points", ["Column", "Bin", *header], rows, 2)]
+    unlisted = " Missing values and new levels get 0 where they have no bin."
+    return [
+        _how_to_read(facts) + unlisted,
+        text.Table("Points", ["Column", "Bin", *header], rows, 2),
+    ]
 
 
 def _how_to_read(facts: Mapping[str, Any]) -> str:
@@ -201,7 +207,8 @@ def _label(schema: Schema, axis: Axis, slots: Array) -> str:
     if not slot:
         return MISSING
     if axis.edges is None:
-        return ", ".join((schema.levels[column] or ())[at - 1] for at in slots.tolist())
+        levels = schema.levels[column] or ()  # for an export, a text has only the first of its two
+        return ", ".join(levels[at - 1] for at in slots.tolist() if at <= len(levels))
     shown = _date if schema.kinds[column] is Kind.DATE else number_text
     ends = [shown(edge) for edge in axis.edges[max(slot - 2, 0) : slot].tolist()]
     if len(ends) == 1:

@@ -32,7 +32,7 @@ def plan_for(
     if isinstance(setting, str) and (name := proper_name(setting)) != "auto":
         groups, flags = {name: schema.numeric}, schema.categorical if name == "bernoulli" else ()
     else:
-        wanted = _by_column(setting, schema)
+        wanted = by_column(setting, schema)
         chosen = {at: wanted.get(at, "normal") for at in schema.numeric}
         if undecided := [at for at, name in chosen.items() if name == "auto"]:
             chosen |= choose_distributions(data, undecided, smoothing, random_state)
@@ -82,7 +82,7 @@ def _as_mapping(setting: Any) -> Mapping[Any, Any]:
     )
 
 
-def _by_column(setting: Any, schema: Schema) -> dict[int, str]:
+def by_column(setting: Any, schema: Schema) -> dict[int, str]:
     """The proper name for each table position that the setting speaks of."""
     if isinstance(setting, str):
         return dict.fromkeys(schema.numeric, proper_name(setting))

@@ -1,11 +1,13 @@
 """Naive Bayes: a term for each column."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from bayesift.fitting.recipe import Plan, Recipe, check_number
 from bayesift.table.labelled import Labelled
+from bayesift.table.schema import Schema
 from bayesift.terms.categorical import Categorical
 from bayesift.terms.normal import Normal, Shrinkage
 
@@ -46,6 +48,15 @@ class NaiveBayesRecipe(Recipe):
         from bayesift.recipes.distributions import needs_rows
 
         return needs_rows(self.distributions)
+
+    def for_panel(self, schema: Schema, columns: Sequence[int]) -> Self:
+        if isinstance(self.distributions, str):
+            return self
+        from bayesift.recipes.distributions import by_column
+
+        wanted, other = by_column(self.distributions, schema), copy(self)
+        other.distributions = {schema.names[at]: wanted[at] for at in columns if at in wanted}
+        return other
 
     def _is_plain(self) -> bool:
         """The default, which imports none of the other distributions."""

@@ -1,10 +1,11 @@
 """The scorecard: weighted naive Bayes, refitted jointly on a few readable bins a column."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -41,6 +42,7 @@ MOST_ROWS, MOST_VALUES, LEAST_ROWS = 200_000, 2**22, 5000
 @dataclass(eq=False, repr=False, kw_only=True)
 class ScorecardRecipe(WeightedNaiveBayesRecipe):
     name = "scorecard"
+    selection_gain = 0.0  # nats that a useless column gains by being among the best of many
 
     monotone: Mapping[Any, int] | None = None
     max_bins: int = 8
@@ -55,6 +57,18 @@ class ScorecardRecipe(WeightedNaiveBayesRecipe):
     def step_methods(self) -> dict[str, Any]:
         """Scaling would change no bin, and hide the units of its edges."""
         return {name: method for name, method in super().step_methods().items() if name != "scale"}
+
+    def for_folds(self, data: Labelled) -> Self:
+        """The rarer class of one fold may be the other of the next, and would turn directions."""
+        other = copy(self)
+        other.positive = positive_class(data.classes.tolist(), self.positive, data.class_shares)
+        return other
+
+    def for_panel(self, schema: Schema, columns: Sequence[int]) -> Self:
+        other, signs = copy(self), self._signs(schema)
+        other.monotone = {schema.names[at]: signs[at] for at in columns if at in signs}
+        other.selection_gain = math.log(len(schema.names) / len(columns))
+        return other
 
     def plan(self, data: Labelled) -> Plan:
         self._check_settings()
@@ -89,23 +103,27 @@ class ScorecardRecipe(WeightedNaiveBayesRecipe):
         label = positive_class(data.classes.tolist(), self.positive, data.class_shares)
         return int(class_positions([label], data.classes)[0])
 
-    def _directions(self, data: Labelled, positive: int | None) -> dict[int, int]:
-        """By index among a block's numbers, the sign in which the second class's odds move."""
+    def _signs(self, schema: Schema) -> dict[int, int]:
+        """The checked `monotone`, by table position."""
         if self.monotone is not None and not hasattr(self.monotone, "items"):
             raise InputError(f"monotone is {self.monotone!r}. Give a mapping, as {{'debt': +1}}.")
-        directions: dict[int, int] = {}
-        for key, sign in (self.monotone or {}).items():
-            if not isinstance(sign, Real) or sign not in (-1, 0, 1):
+        signs = {}
+        for key, sign in ({} if self.monotone is None else self.monotone).items():
+            if sign not in (-1, 0, 1):
                 raise InputError(f"monotone has {sign!r} for {key!r}. It must be +1, -1 or 0.")
-            column = _numeric_column(key, data.schema)
-            if sign and positive is None and len(data.classes) > 2:
-                raise InputError(
-                    f"A monotone direction needs two classes, and there are {len(data.classes):,}:"
-                    f" {listing(data.classes)}. Recode the target as two, or leave it out."
-                )
-            if data.schema.is_numeric(column):
-                directions[data.schema.slots[column]] = int(sign) * (1 if positive else -1)
-        return directions
+            signs[_numeric_column(key, schema)] = int(sign)
+        return signs
+
+    def _directions(self, data: Labelled, positive: int | None) -> dict[int, int]:
+        """By index among a block's numbers, the sign in which the second class's odds move."""
+        schema, signs = data.schema, self._signs(data.schema)
+        if any(signs.values()) and len(data.classes) > 2:
+            raise InputError(
+                f"A monotone direction needs two classes, and there are {len(data.classes):,}: "
+                f"{listing(data.classes)}. Recode the target as two, or leave it out."
+            )
+        numeric = filter(schema.is_numeric, signs)
+        return {schema.slots[at]: signs[at] if positive else -signs[at] for at in numeric}
 
     def _rows(self, data: Labelled, present: Flags) -> Labelled:
         """A bounded sample, with those classes alone that have rows."""
@@ -116,8 +134,8 @@ class ScorecardRecipe(WeightedNaiveBayesRecipe):
         return self._for_holding_out(rows)
 
     def _naive(self, rows: Labelled) -> tuple[Grid, Floats, Floats] | None:
-        """Fine bins of the most informative columns, places x classes of prior means from weighted
-        naive Bayes, and a factor for the spread of each column's prior."""
+        """Fine bins of the most informative columns, places x classes of prior means from
+        weighted naive Bayes, and a factor for the spread of each column's prior."""
         schema, alpha = rows.schema, check_number("alpha", self.alpha)
         edges = dict(
             zip(schema.numeric, quantile_edges(rows, schema.numeric, FINE_BINS), strict=True)
@@ -137,7 +155,10 @@ class ScorecardRecipe(WeightedNaiveBayesRecipe):
         grid, weights = Grid.of_axes([axes[at] for at in kept]), weights[kept]
         naive = Columns(grid, weights, alpha).values(Counts.of(rows, grid).counts.sum(axis=0))
         gains = held_out.gains[kept].max(axis=1)
-        spread, weak = _spread(gains, rows), (gains <= 0) & ~weights.any(axis=1)
+        spread, weak = (
+            _spread(gains - self.selection_gain, rows),
+            (gains <= 0) & ~weights.any(axis=1),
+        )
         return grid, NAIVE_SHARE * spread * naive, spread * np.where(weak, WEAK_SPREAD, 1.0)
 
 

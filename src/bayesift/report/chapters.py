@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from bayesift import text
+from bayesift.model.levels import HELD
 from bayesift.model.scorecard import Card, card_sections
 from bayesift.report import opening, operating, plots, tables, words
 from bayesift.report.informative_words import informative_words
 from bayesift.report.parts import Bullets, Heading, Part
 from bayesift.report.phrases import counted, joined, quoted
 from bayesift.report.study import NothingToDraw, Study
+from bayesift.table.levels import RARE_LEVEL
+from bayesift.validation.panel import panels_of
 
 MOST_NOTICES = 30
 MOST_LISTED = 8
@@ -28,6 +32,7 @@ def contents(study: Study, identifiers: bool) -> Iterator[Part]:
         "Data and checks": _data(study, identifiers),
         "Model comparison": _comparison(study),
         "Further findings": [each for each in study.findings if not isinstance(each, str)],
+        "Panel": _panel(study),
         "Scorecard": _scorecard(study),
         **operating.chapters(study),
         "Confusion matrix": _confusion(study),
@@ -95,9 +100,25 @@ def _comparison(study: Study) -> list[Part]:
     return [study.comparison.table(), plots.comparison(study), f"{tests} {rest}"]
 
 
+def _panel(study: Study) -> list[Part]:
+    if not (panel := study.result.panel):
+        return []
+    final = (
+        "The scores are those of choosing a panel in this way. The final panel was chosen from all "
+        "training rows, so plots of its columns part the classes better than new rows would."
+    )
+    table = panel.table(panels_of([study.result.model])[0])
+    return [f"{panel.summary()} {final}", plots.panel_sizes(study), table]
+
+
 def _scorecard(study: Study) -> list[Part]:
     if study.result.name != "scorecard" or not (fitted := study.result.model):
         return []
+    own, levels = fitted.schema, list(fitted.schema.levels)
+    for at in map(own.names.index, fitted.details.get(HELD, ())):  # the page names nobody
+        shown = {*(study.schema.levels[at] or ()), RARE_LEVEL}
+        levels[at] = tuple(name if name in shown else "(withheld)" for name in levels[at] or ())
+    fitted = replace(fitted, schema=replace(own, levels=tuple(levels)))
     return [*card_sections(card.describe())] if (card := Card.of(fitted)) else []
 
 

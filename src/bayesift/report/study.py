@@ -9,6 +9,8 @@ import numpy as np
 from bayesift.arrays import Array, Floats, ratio
 from bayesift.errors import InputError
 from bayesift.fitting.rare_levels import without_rare_names
+from bayesift.fitting.steps import derived
+from bayesift.forms.column_subset import ColumnSubset
 from bayesift.model.explanation import importance
 from bayesift.model.levels import reading
 from bayesift.model.model import Model
@@ -31,6 +33,14 @@ class NothingToDraw(InputError):
     """The result lacks what a plot shows. The page then goes without that plot."""
 
 
+def _of_panel(result: Evaluation) -> Evaluation:
+    """With the columns of the final panel alone, which are all that its model knows."""
+    if result.panel is None or (model := result.model) is None:
+        return result
+    data = derived(result.data, ColumnSubset.between(result.data.schema, model.schema))
+    return replace(result, data=data, final=lambda: model)
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """`result` is the one model, or the best of the `comparison`."""
@@ -43,9 +53,9 @@ class Study:
         if isinstance(result, Study):
             return result
         if isinstance(result, Evaluation):
-            return Study(result)
+            return Study(_of_panel(result))
         if isinstance(result, Comparison):
-            return Study(result.best, result)
+            return Study(_of_panel(result.best), result)
         raise InputError(
             f"A {type(result).__name__} cannot be reported. "
             "Pass the result of bayesift.evaluate or bayesift.compare."

@@ -56,7 +56,7 @@ def data(study: Study) -> str:
         return words + "."
     kinds = [kind for kind in Kind if kind in schema.kinds]
     columns = [counted(schema.kinds.count(k), f"{ADJECTIVES.get(k, k)} column") for k in kinds]
-    words += f", with {joined(columns)}."
+    words += f", with {joined(columns)}{' in its panel' * bool(result.panel)}."
     whole, missing = len(study.rows) >= result.rows, study.missing_shares
     if not missing.any():
         return words + (" No value is missing." if whole else " A sample has no missing values.")

@@ -186,6 +186,12 @@ class Dataset:
         other.skipped, other.groups_given = self.skipped * self.in_memory, self.groups_given
         return other
 
+    def with_sample(self, data: Labelled) -> "Dataset":
+        """The same dataset, whose sample has only some of its columns. It makes no more passes."""
+        other = copy(self)
+        other._sample = self._sample._replace(data=data)
+        return other
+
     def subset(self, rows: Array) -> "Dataset":
         """Some rows of a table in memory."""
         other, part = copy(self), self._sample

@@ -21,6 +21,7 @@ from bayesift.table.labelled import Labelled
 from bayesift.table.labels import one_column
 from bayesift.table.lost_columns import missing_details
 from bayesift.table.opening import open_columns, refuse_other_order
+from bayesift.table.panel import PANEL, panel_by_position
 from bayesift.table.values import is_a
 
 Columns = Sequence[str | int] | str
@@ -140,6 +141,8 @@ def used_columns(table: Any, trained: Trained) -> Any:
     """An array or a list of rows may still have the columns that were set aside, and has no names
     to tell them by."""
     names, source = trained.schema.names, trained.details.get("source", {})
+    if PANEL in trained.details and "columns" not in source and not is_elsewhere(table):
+        return panel_by_position(table, names, trained.details[PANEL]["of"])
     if not isinstance(table, np.ndarray | list | tuple) or "columns" not in source:
         return table
     given = [name for name in source["columns"] if name != source.get("target")]

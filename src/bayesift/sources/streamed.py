@@ -1,6 +1,7 @@
 """A table that is too large for memory, as a dataset."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -93,6 +94,11 @@ class Streamed(Dataset):
         drawn = np.bincount(sample.labels, minlength=len(counts)).clip(1)
         weights = (counts / drawn * len(sample) / self.rows)[rows.labels]
         return replace(rows, weights=weights if rows.weights is None else weights * rows.weights)
+
+    def with_sample(self, data: Labelled) -> Dataset:
+        other = copy(self)
+        other._drawn = self.sample._replace(data=data)
+        return other
 
     def split(self, cv: Any, repeats: int, random_state: Any) -> tuple[list[Round], str]:
         self._scheme, self._assigner, self._drawn = (cv, repeats, random_state), None, None

@@ -34,6 +34,7 @@ from bayesift.validation.foreign import Fitted, is_foreign, name_of, refitted, t
 from bayesift.validation.held_out import HeldOutScores, Scorer
 from bayesift.validation.out_of_fold import AnswersInBlocks, as_series
 from bayesift.validation.overlap import without_overlap
+from bayesift.validation.panel import PanelStudy, panels_of
 from bayesift.validation.subgroups import Grouping, SubgroupTotals
 from bayesift.validation.units import UnitMoments, effective_size, share_in_one_class_groups
 
@@ -70,11 +71,14 @@ def held_out_scores(
     """Each model's scores on the rounds that the dataset has been split into, and the dataset
     whose sample has their answers."""
     ours = [at for at, model in enumerate(models) if not is_foreign(model)]
+    panels: list[list[Sequence[str]]] = [[] for _ in models]
 
     def batches() -> Iterator[list[FoldModels]]:
         for at in sorted(set(range(len(models))) - set(ours)):
             yield from refitted(at, models[at], dataset, rounds)
         for batch in cross_train([models[at] for at in ours], dataset, rounds):
+            for each in batch:
+                panels[ours[each.position]] += panels_of(each.models)
             yield [each._replace(position=ours[each.position]) for each in batch]
 
     fitted: Iterator[list[FoldModels]] = batches()
@@ -88,7 +92,7 @@ def held_out_scores(
         shares = dataset.in_proportion(dataset.sample.data).class_shares
         positive = positive_class(dataset.classes.tolist(), None, shares)
     found = Scorer(rounds, rule, None, groupings(), positive).run(fitted, tested)
-    return [found[at] for at in range(len(models))], tested
+    return [replace(found[at], panels=panels[at]) for at in range(len(models))], tested
 
 
 def _is_k_fold(splits: Round) -> bool:
@@ -176,7 +180,9 @@ def _in_rounds(
     for model, scores in zip(models, found, strict=True):
         result = _evaluation(model, words, dataset, tested, scores, scheme)
         final = None if is_foreign(model) else partial(train, copy(model), dataset)
-        results.append(replace(result, test_share=share, final=final))
+        again = partial(_in_rounds, dataset=dataset, scheme=scheme, rounds=rounds, words=words)
+        panel = PanelStudy.of(model, dataset, scores.panels, again)
+        results.append(replace(result, test_share=share, final=final, panel=panel))
     return results
 
 
@@ -202,6 +208,7 @@ def on_test(
         batch.append(
             FoldModels(at, 0, 0, [reading(trained[at], schema) if at in trained else fitted])
         )
+    again = partial(on_test, dataset=dataset, open_test=open_test, scheme=scheme)
     scorer = Scorer((), scheme.rule, classes, scheme.groupings(whole))
     found, words = (
         scorer.run([batch], test),
@@ -211,6 +218,7 @@ def on_test(
         replace(
             _evaluation(model, words, dataset, test, found[at], scheme, classes),
             final=partial(trained.get, at),
+            panel=PanelStudy.of(model, dataset, panels_of([trained.get(at)]), again),
         )
         for at, model in enumerate(models)
     ]

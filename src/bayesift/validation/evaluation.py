@@ -23,6 +23,7 @@ from bayesift.validation.confusion import ConfusionStatistics, held_out_statisti
 from bayesift.validation.fold_priors import under_one_prior
 from bayesift.validation.intervals import UNDEFINED, Interval
 from bayesift.validation.out_of_fold import AnswersInBlocks, answer_frame
+from bayesift.validation.panel import PanelStudy
 from bayesift.validation.subgroups import Subgroups, SubgroupTotals
 from bayesift.validation.tally import BRIER, COST, HITS, LOG_LOSS, Stakes, Tally
 from bayesift.validation.tested_rows import TestedRows
@@ -125,6 +126,9 @@ class Evaluation:
         A split's test rows over its training rows; 0 for a separate test table.
     model : Model or None
         The fit to all training rows, made when first wanted. None for another library's classifier.
+    panel : PanelStudy or None
+        With `max_columns`, two Polars tables: `frequencies` has the share of folds that chose each
+        column, and `by_size` the scores of other sizes, which are validated when first wanted.
     findings : tuple
         Further results: how the decisions turn out, and the permutation test.
     """
@@ -146,6 +150,7 @@ class Evaluation:
     final: Callable[[], Model | None] | None = None
     probabilistic: bool = True
     origin: Origin = field(default_factory=Origin)
+    panel: PanelStudy | None = None
     findings: tuple[Any, ...] = ()
     """Further results, such as a permutation test. Each has `sections()` and `to_dict()`."""
     stakes: Stakes = field(default_factory=Stakes)
@@ -377,6 +382,7 @@ class Evaluation:
 
     def sections(self) -> list[Section]:
         further = [section for finding in self.findings for section in finding.sections()]
+        further += self.panel.sections() if self.panel else []
         for each in self.subgroups.values():
             further += [each.verdict() * (each.key == "by_group"), each.table()]
         tables = self.scores(), *self.statistics.tables(self.intervals), *self.top_rows()
@@ -396,6 +402,7 @@ class Evaluation:
             own["thresholds"] = ThresholdScan(self._rows, self._positive).records()
         for finding in (*self.findings, *self.subgroups.values()):
             own |= finding.to_dict()
+        own |= self.panel.to_dict() if self.panel else {}
         return own | {"notices": list(self.origin.notices)}
 
     def __repr__(self) -> str:

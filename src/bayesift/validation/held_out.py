@@ -92,6 +92,7 @@ class HeldOutScores:
     scores: list[Scores] = field(default_factory=list)
     groupings: Sequence[Grouping] = ()
     answer: Callable[[Part], Answered] | None = None
+    panels: Sequence[Sequence[str]] = ()  # the columns that each fold chose
 
     @property
     def tally(self) -> Tally:

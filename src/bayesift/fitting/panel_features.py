@@ -1,0 +1,130 @@
+"""The features by which columns compete for a panel: their values, and their bins' class shares."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from bayesift.arrays import Array, Floats, Ints, ints, ratio
+from bayesift.fitting.credence import independent_units
+from bayesift.table.labelled import Labelled
+
+BINS = 8  # of a number, for a shape that is no straight line
+MOST_SHARES = 8  # classes whose share of a bin is a feature
+MOST_VALUES = 2**23  # rows x numbers; beyond them a first screen keeps the most informative
+
+
+class Features(NamedTuple):
+    """Rows x features of `values`. Each has the table position of its `owner`, and a `reliability`:
+    the factor that takes from its class differences what it owes to having seen the labels."""
+
+    values: Floats
+    owners: Ints
+    reliability: Floats
+
+    def beside(self, other: "Features") -> "Features":
+        pairs: Iterable[Any] = zip(self, other, strict=True)
+        return Features(*map(np.hstack, pairs))
+
+
+def panel_features(rows: Labelled) -> dict[str, Features]:
+    """With the numbers as "normal" scores of their ranks, and as "values" whose far outliers are
+    clipped. A missing number is at the centre of both. The rows have weights."""
+    numbers, owners = _numbers(rows)
+    missing = np.isnan(numbers)
+    ranks = rankdata(np.where(missing, np.inf, numbers), axis=0)
+    ranks = np.where(missing, 0.5, (ranks - 0.5) / (~missing).sum(axis=0).clip(1))
+    scores, exact = ndtri(ranks), np.ones(len(owners))
+    slots = np.where(missing, 0, 1 + (BINS * ranks).astype(np.int32))
+    shares = _class_shares(rows, slots, owners, _explained(rows, scores))
+    if len(categories := ints(rows.schema.categorical)):
+        shares = shares.beside(_class_shares(rows, rows.block.codes + 1, categories, None))
+    return {
+        "normal": Features(scores, owners, exact).beside(shares),
+        "values": Features(_clipped(numbers, ranks), owners, exact).beside(shares),
+    }
+
+
+def _numbers(rows: Labelled) -> tuple[Floats, Ints]:
+    """Rows x numbers, dense and at most MOST_VALUES, and their table positions."""
+    owners, block = ints(rows.schema.numeric), rows.block
+    numbers: Any = block.matrix if block.is_sparse else block.numbers  # type: ignore[attr-defined]
+    if len(owners) > (most := MOST_VALUES // len(rows)):
+        kept = np.sort(np.argsort(-_explained(rows, numbers), kind="stable")[:most])
+        numbers, owners = numbers[:, kept], owners[kept]
+    return (numbers.toarray().astype(float) if block.is_sparse else numbers), owners
+
+
+def _explained(rows: Labelled, numbers: Any) -> Floats:
+    """For each column of a dense or sparse matrix, the share of its variance between classes."""
+    if sparse.issparse(numbers):
+        numbers = sparse.csr_array(numbers, dtype=float)
+        numbers.data = np.nan_to_num(numbers.data)
+    else:
+        centres = np.nansum(numbers, axis=0) / (~np.isnan(numbers)).sum(axis=0).clip(1)
+        numbers = np.nan_to_num(numbers - centres, copy=False)
+    sums = (members := _members(rows)) @ numbers
+    sums = sums.toarray() if sparse.issparse(sums) else sums
+    chance = np.square(sums.sum(axis=0))
+    between = ratio(np.square(sums), rows.class_shares[:, None]).sum(axis=0) - chance
+    return ratio(between, members.sum(axis=0) @ (numbers * numbers) - chance)
+
+
+def _members(rows: Labelled) -> sparse.csr_array:
+    """Classes x rows of weights that sum to 1."""
+    weights, shape = rows.kernel_weights, (len(rows.classes), len(rows))
+    return sparse.csr_array((weights / weights.sum(), (rows.labels, np.arange(len(rows)))), shape)
+
+
+def _clipped(numbers: Floats, ranks: Floats) -> Floats:
+    """On a scale of about 1, and within twice the span of the middle 80% beyond that span. A column
+    without such a span is not clipped."""
+    low = np.fmax.reduce(np.where(ranks <= 0.1, numbers, np.nan), axis=0, initial=-np.inf)
+    high = np.fmin.reduce(np.where(ranks >= 0.9, numbers, np.nan), axis=0, initial=np.inf)
+    low = np.fmax(low, np.fmin.reduce(numbers, axis=0))
+    high = np.fmin(high, np.fmax.reduce(numbers, axis=0))
+    with np.errstate(invalid="ignore", over="ignore"):
+        middle, half = low / 2 + high / 2, high / 2 - low / 2
+        scaled = ((numbers - middle) / np.where(half > 0, half, np.inf)).clip(-5, 5)
+    missing = np.isnan(scaled)
+    means = np.nansum(scaled, axis=0) / (~missing).sum(axis=0).clip(1)
+    return np.where(missing, 0.0, scaled - means)
+
+
+def _class_shares(rows: Labelled, slots: Array, owners: Ints, linear: Floats | None) -> Features:
+    """For rows x columns of slots, the largest classes' shares of each row's slot.
+
+    A column's chi-squared must pass its degrees of freedom. That of a number must pass what its
+    `linear` share of variance gives, by more than chance allows the best of so many columns.
+    """
+    sizes, shares, units = (
+        slots.max(axis=0, initial=0) + 1,
+        rows.class_shares,
+        independent_units(rows),
+    )
+    starts = sizes.cumsum() - sizes
+    places, weights = slots + starts, rows.kernel_weights / rows.kernel_weights.sum()
+    totals = np.bincount(places.ravel(), weights.repeat(len(owners)), sizes.sum())
+    largest = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_SHARES)]
+    lifts = np.zeros((len(largest), len(totals)))
+    for lift, k in zip(lifts, largest, strict=True):
+        own = rows.labels == k
+        counts = np.bincount(places[own].ravel(), weights[own].repeat(len(owners)), len(totals))
+        lift[:] = ratio(counts, totals) - shares[k]
+    if not len(owners):
+        return Features(np.empty((len(rows), 0)), owners, np.empty(0))
+    chi_squared = units * np.add.reduceat(1 / shares[largest] @ np.square(lifts) * totals, starts)
+    slots_used = np.add.reduceat((totals > 0).astype(int), starts)
+    chance = needed = (slots_used - 1.0) * max(len(largest) - 1, 1)
+    if linear is not None:
+        surprise = math.log(20 * len(owners))
+        needed = units * linear + chance + 2 * np.sqrt(chance * surprise) + 2 * surprise
+    kept = np.flatnonzero(chi_squared > needed + 1e-9)
+    lifts = lifts[: 1 if len(lifts) == 2 else None]
+    values = np.concatenate([lift[places[:, kept]] for lift in lifts], axis=1)
+    reliability = np.sqrt(1 - chance[kept] / chi_squared[kept])
+    return Features(values, np.tile(owners[kept], len(lifts)), np.tile(reliability, len(lifts)))
