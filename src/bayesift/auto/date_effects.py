@@ -11,6 +11,8 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from bayesift.arrays import Array, Floats
 from bayesift.auto.component import Component, Stacker, shares_of
+from bayesift.auto.sample import Budget, smoothed_shares
+from bayesift.auto.single_columns import SingleColumns, weighted_lookup
 from bayesift.fitting.stacking import CHANCE_GAIN
 from bayesift.forms.calendar import FARTHEST_DAY
 from bayesift.forms.lookup import Lookup
@@ -22,6 +24,7 @@ OUTER_BINS = 24  # on either side of it, which widen until the slowest process h
 SCALES = 4  # processes, with time scales in geometric progression
 SIZES = np.array([0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])  # standard deviations tried, in log odds
 MOST_CLASSES, TUNING_CLASSES = 16, 3  # the largest classes have an effect, and choose the sizes
+LEAST_HINT = 0.5  # nats that a date must gain on the validation rows to be tried on more
 NEWTON_STEPS, MOST_STEP = 3, 2.0  # of each fit, and the most that one moves the log odds
 
 
@@ -29,38 +32,82 @@ class DateEffects(Component):
     """A table over fine bins of each date. No other component sees the dates themselves."""
 
     name, prior_weight, tabular = "effect over time", 1.0, False
+    budget = Budget(2**17, 2**19)
 
     def cross_fit(self, stacker: Stacker) -> Floats | None:
-        sample, weights = self.sample, self.sample.validation_weights
-        if not (sample.dates.size and weights.any()):
+        sample, known = self.sample, len(self.sample.validation_weights)
+        if not (sample.dates.size and sample.validation_weights.any()):
             return None
-        scores = stacker.scores(stacker.weights(stacker.evidence))
-        classes = np.argsort(-sample.prior, kind="stable")[: MOST_CLASSES if len(scores) > 2 else 1]
-        evidence, labels = np.zeros(scores.shape), sample.validation_labels
+        self.classes = np.argsort(-sample.prior, kind="stable")[:MOST_CLASSES]
+        self.classes = self.classes[:1] if len(sample.prior) == 2 else self.classes
+        scores, weights = stacker.scores(stacker.full_weights()), sample.validation_weights
+        columns = [
+            column
+            for column in range(sample.dates.shape[1])
+            if self._tuned(column, scores, weights, LEAST_HINT)
+        ]
+        if columns and (rows := min(self.rows, len(sample.data))) > known:
+            scores = np.hstack([scores, _further_scores(stacker, slice(known, rows))])
+            labels, weights = sample.data.labels[:rows], sample.weights[:rows]
+            weights = (
+                weights * (sample.prior / smoothed_shares(labels, weights, len(scores)))[labels]
+            )
+        evidence, slots = np.zeros(scores.shape), date_slots(sample.data.schema).tolist()
         self.axes: list[Axis] = []
         self.tables: list[Floats] = []
-        self.gains: list[float] = []
-        for slot, days in zip(date_slots(sample.data.schema).tolist(), sample.dates.T, strict=True):
-            if not len(edges := _edges(days[: len(weights)][weights > 0])):
-                continue
-            process = TimeProcess(days[: len(weights)], edges, labels, scores + evidence)
-            if (gain := process.tune(weights, classes[:TUNING_CLASSES])) > CHANCE_GAIN:
+        for column in columns:
+            if process := self._tuned(column, scores + evidence, weights, CHANCE_GAIN):
                 for fold in range(sample.data.fold_count):
-                    rows = sample.held_out(fold)
-                    effects = process.fit(weights * (sample.folds[: len(weights)] != fold), classes)
-                    evidence[:, rows] += effects[:, process.slots[rows]]
-                self.axes.append(Axis(slot, len(edges) + 2, edges))
-                self.tables.append(process.fit(weights, classes).T)
-                self.gains.append(gain)
-        return evidence if self.axes else None
+                    held_out = sample.folds[: len(weights)] == fold
+                    effects = process.fit(weights * ~held_out, self.classes)
+                    evidence[:, held_out] += effects[:, process.slots[held_out]]
+                self.axes.append(Axis(slots[column], len(process.edges) + 2, process.edges))
+                self.tables.append(process.fit(weights, self.classes).T)
+        return evidence[:, :known].copy() if self.axes else None
+
+    def _tuned(
+        self, column: int, scores: Floats, weights: Floats, least_gain: float
+    ) -> "TimeProcess | None":
+        """The process of one date on a prefix of the sample, if it gains so many nats."""
+        days, labels = self.sample.dates[: len(weights), column], self.sample.data.labels
+        if not len(edges := _edges(days[weights > 0])):
+            return None
+        process = TimeProcess(days, edges, labels[: len(weights)], scores)
+        return (
+            process if process.tune(weights, self.classes[:TUNING_CLASSES]) > least_gain else None
+        )
 
     def form(self, weight: float) -> Lookup:
         return Lookup(Grid.of_axes(self.axes), weight * np.concatenate(self.tables).copy())
 
     def describe(self) -> dict[str, float]:
-        schema, shares = self.sample.data.schema, shares_of(np.array(self.gains)).tolist()
+        spreads = np.array(
+            [table[OUTER_BINS:-OUTER_BINS].std(axis=0).sum() for table in self.tables]
+        )
+        schema, shares = self.sample.data.schema, shares_of(spreads).tolist()
         names = [f"{schema.names[axis.column(schema)]} over time" for axis in self.axes]
         return dict(zip(names, shares, strict=True))
+
+
+def _further_scores(stacker: Stacker, rows: slice) -> Floats:
+    """Classes x rows, for rows that have no out-of-fold evidence: the scores of the best stack of
+    those components that can score any row."""
+    sample, block = stacker.sample, stacker.sample.data.block[rows]
+    forms = {each: each.form(1.0) for each in stacker.evidence}
+    weights = stacker.weights(
+        c for c, form in forms.items() if form or isinstance(c, SingleColumns)
+    )
+    scores = np.zeros((len(block), len(sample.prior))) + np.log(sample.prior)
+    for component, weight in weights.items():
+        form = forms[component]
+        if isinstance(component, SingleColumns):
+            tables = component.tables
+            form = weighted_lookup(tables.grid, np.mean(tables.values, axis=0).T, component.axes)
+        assert form is not None
+        for piece in block.pieces():
+            form.add_to(block[piece], evidence := np.zeros(scores[piece].shape))
+            scores[piece] += weight * evidence
+    return scores.T
 
 
 def _edges(days: Floats) -> Floats:
@@ -90,6 +137,7 @@ class TimeProcess:
 
     def __init__(self, days: Floats, edges: Floats, labels: Array, scores: Floats) -> None:
         self.slots = np.where(np.isnan(days), 0, edges.searchsorted(days, "right") + 1)
+        self.edges = edges
         self.labels, self.odds = labels, np.exp((scores - scores.max(axis=0)).clip(-30))
         bounds = np.r_[2 * edges[0] - edges[1], edges, 2 * edges[-1] - edges[-2]]
         self.times = bounds[1:] / 2 + bounds[:-1] / 2

@@ -62,7 +62,8 @@ def model_sections(facts: Mapping[str, Any]) -> list[Section]:
     classes = zip(facts["classes"], facts["class_rows"], facts["priors"], strict=True)
     shares = [[str(label), text.count(rows), text.decimal(prior)] for label, rows, prior in classes]
     columns = [[c["name"], c["kind"], listing(c.get("levels", ()), 5)] for c in facts["columns"]]
-    derived = [[c["name"], c["kind"], listing(c["sources"], 5)] for c in facts["derived_columns"]]
+    changed = [c for c in facts["derived_columns"] if c["sources"] != [c["name"]]]
+    derived = [[c["name"], c["kind"], listing(c["sources"], 5)] for c in changed]
     origins = Table("Derived columns", ["Name", "Kind", "From"], derived, 3)
     entries = {**facts["settings"], **facts["details"]}
     tables = [table for key, value in facts["details"].items() if (table := _detail(key, value))]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.ndimage import gaussian_filter1d
 
 from bayesift.arrays import Floats, ratio
 from bayesift.model.disclosure import FEW_UNITS
@@ -12,6 +13,7 @@ from bayesift.report.study import NothingToDraw, Study
 from bayesift.table.wavelengths import wavelengths_in
 
 MOST_SPECTRA = 3
+BANDS = 100  # importance is smoothed over one part in so many of the axis
 MARGINS = 0.85, 0.2, 0.3, 0.42
 
 
@@ -57,14 +59,16 @@ def spectra(result: Any) -> Figure:
                 axes.plot(places, line, color=shade, linewidth=1)
             axes.set(title=heading, xlabel=title, xlim=(places[0], places[-1]))
         if relies:
-            (axes := next(panels)).fill_between(places, study.importance[columns], color=style.BLUE)
+            axes, sizes = next(panels), study.importance[columns]
+            axes.fill_between(places, sizes, color=style.PALE, linewidth=0)
+            axes.plot(places, gaussian_filter1d(sizes, len(sizes) / BANDS), color=style.BLUE)
             axes.set(title="Importance", xlabel=title, xlim=(places[0], places[-1]), ylim=(0, None))
     figure.set_label(
         "The spectra are as they were measured."
         + f" These are {len(shown)} of the {len(study.names):,} classes."
         * (len(shown) < len(study.names))
         + " Importance is the mean change in log-odds when a channel is averaged out, after any "
-        "preprocessing. Neighbouring channels share their evidence, so read it by bands."
+        "preprocessing. Neighbours share their evidence, so read it by bands, as the line does."
         * relies
         + study.sample_note(len(rows))
     )
