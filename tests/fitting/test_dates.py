@@ -10,7 +10,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 import bayesift as bs
-from bayesift.auto.date_effects import OUTER_BINS, SCALES, TimeProcess, _edges
+from bayesift.auto.time_process import OUTER_BINS, SCALES, TimeProcess, time_edges
 from bayesift.forms.calendar import Calendar, DateFeature, instants
 from bayesift.model.description import describe_model
 from bayesift.model.explanation import explain
@@ -87,6 +87,18 @@ def test_a_spell_of_luck_is_used_in_its_time_and_then_forgotten():
     assert not {"month", "capped"} & set(parts(model))
 
 
+def test_a_passing_change_in_a_columns_effect_is_used_and_exported():
+    def spell(days, x):
+        return x * np.where(np.abs(days - 100) < 12, -2, 2)
+
+    model = bs.AutoBayes().fit(*drawn(spell, 0, 300)[:2])
+    table, y, _ = drawn(spell, 92, 108, rows=500, seed=1)
+    assert model.score(table, y) > 0.65
+    assert "at over time, by x" in [name for name, _, _ in model.model_.details["terms"]]
+    for engine in ("sqlite", "onnx"):
+        assert_allclose(score(engine, model, table).probabilities, model.predict_proba(table))
+
+
 def test_a_lasting_change_in_the_class_shares_is_kept():
     assert excess(lambda days, x: x + 4 * (days > 500) - 2, (0, 1000), (1000, 1060))[0] < 0.02
 
@@ -108,8 +120,10 @@ def test_a_date_alone_can_tell_three_classes_apart():
 
 def test_the_banded_solver_is_a_gaussian_process():
     random = np.random.default_rng(0)
-    edges = _edges(days := random.uniform(0, 50, 300))
-    process = TimeProcess(days, edges, np.zeros(300, int), np.zeros((2, 300)))
+    edges = time_edges(days := random.uniform(0, 50, 300), 100)
+    process = TimeProcess(
+        days, edges, np.zeros(300, int), np.zeros((2, 300)), np.zeros(300, int), 1
+    )
     sizes, inner = np.array([0.3, 0.0, 1.0, 0.5]), edges[OUTER_BINS:-OUTER_BINS]
     apart = np.abs(process.times[:, None] - process.times)
     scales = np.geomspace(np.median(np.diff(inner)), np.ptp(inner), SCALES)
