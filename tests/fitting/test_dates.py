@@ -118,6 +118,18 @@ def test_a_date_alone_can_tell_three_classes_apart():
     assert bs.AutoBayes().fit(table[:600], y[:600]).score(table[600:], y[600:]) > 0.95
 
 
+def test_a_few_rows_show_a_change_at_some_date():
+    days = np.random.default_rng(0).uniform(0, 300, 224)
+    table, y = pl.DataFrame({"at": times(days)}), days > 150
+    assert bs.AutoBayes().fit(table[:24], y[:24]).score(table[24:], y[24:]) > 0.85
+
+
+def test_a_placeholder_date_hides_no_cycle():
+    table, y, _ = drawn(lambda days, x: x + 3 * (days % 1 > 0.7) - 1, 0, 60)
+    far = pl.when(pl.int_range(4000) < 50).then(pl.datetime(9999, 12, 31, time_unit="ms"))
+    assert "hour" in parts(bs.AutoBayes().fit(table.with_columns(at=far.otherwise("at")), y))
+
+
 def test_the_banded_solver_is_a_gaussian_process():
     random = np.random.default_rng(0)
     edges = time_edges(days := random.uniform(0, 50, 300), 100)

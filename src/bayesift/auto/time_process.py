@@ -11,7 +11,7 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 from bayesift.arrays import Array, Floats
 from bayesift.forms.calendar import FARTHEST_DAY
 
-LEAST_ROWS = 8  # in a bin of the training period
+LEAST_ROWS = 8  # in a bin of the training period; in a small table, a tenth of all, and two or more
 OUTER_BINS = 24  # on either side of it, which widen until the slowest process has faded
 SCALES = 4  # processes, with time scales in geometric progression
 SIZES = np.array([0, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2])  # standard deviations tried, in log odds
@@ -19,12 +19,12 @@ NEWTON_STEPS, MOST_STEP = 3, 2.0  # of each fit, and the most that one moves the
 
 
 def time_edges(days: Floats, most_bins: int) -> Floats:
-    """Edges midway between dates, with LEAST_ROWS or more between any two, and then outer ones."""
+    """Edges midway between dates, with some rows between any two, and then outer ones."""
     values, rows = np.unique(
         days[~np.isnan(days)].clip(-FARTHEST_DAY, FARTHEST_DAY), return_counts=True
     )
     reached, total = rows.cumsum(), int(rows.sum())
-    least, inner, taken = max(LEAST_ROWS, -(-total // most_bins)), [], 0
+    least, inner, taken = max(2, min(LEAST_ROWS, total // 10), -(-total // most_bins)), [], 0
     while (at := reached.searchsorted(taken + least)) < len(rows) and total - reached[at] >= least:
         inner.append(values[at] / 2 + values[at + 1] / 2)
         taken = reached[at]

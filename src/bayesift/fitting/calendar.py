@@ -57,8 +57,9 @@ def _features(slot: int, days: Floats, targets: Floats, columns: Array) -> Itera
     for part, (cycle, step, significance) in CYCLES.items():
         cycles = int((elapsed.max() + 1) / cycle + 0.1)
         if cycles > 1 and np.ptp(levels := (dates.part(part) / step).astype(np.intp)):
-            turns = np.minimum(elapsed // cycle, cycles - 1)
-            periods = (turns * (min(cycles, PERIODS) / cycles)).astype(np.intp)
+            # Only cycles with rows count, so a placeholder in the year 9999 spoils nothing.
+            seen, turns = np.unique(np.minimum(elapsed // cycle, cycles - 1), return_inverse=True)
+            periods = turns * min(len(seen), PERIODS) // len(seen)
             if _recurs(detrended, periods, levels, columns, significance):
                 yield DateFeature(part, slot)
     cuts = np.unique(np.quantile(days, np.arange(1, PERIODS) / PERIODS, method="lower"))
