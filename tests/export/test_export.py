@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 import pytest
+from curves import spectra
 from engines import DIALECTS, ENGINES, connect, score
 from scipy import sparse
 from tables import mixed, numbers, shops
@@ -96,7 +97,21 @@ def calibrated():
     return model, table
 
 
+def dated():
+    hours = np.random.default_rng(0).integers(24 * 60, size=300)
+    table = pl.DataFrame({"at": np.datetime64("2024-01-01", "ms") + hours.astype("m8[h]")})
+    return bs.AutoBayes().fit(table, hours % 24 < 9), table
+
+
+def preprocessed(method):
+    table, y = spectra(30, 40)
+    return bs.NaiveBayes(spectra=method).fit(table, y), table
+
+
 CASES = {
+    "dates": dated,
+    "spectra": lambda: preprocessed("snv-derivative"),
+    "log-ratios": lambda: preprocessed("log-ratio"),
     "auto": interacting,
     "effects": lambda: with_effects(2),
     "effects of three classes": lambda: with_effects(3),
