@@ -34,6 +34,7 @@ LENGTHS = (
     *(f"{low:,} to {high - 1:,} characters" for low, high in pairwise(LEAST_LENGTHS)),
     f"{LEAST_LENGTHS[-1]:,} characters or more",
 )
+TAIL_FACTOR = 2.0  # on the intraclass correlation, as whole groups fall in a tail more than it says
 TESTED_SQUARE = 14.0  # about the squared normal deviate at which a test of drift rejects
 MOST_CLASSES, ROWS_A_COLUMN = 50, 20  # bound the tables for which `responses` are kept
 
@@ -234,7 +235,9 @@ def _dependence(bins: Ints, shares: Floats, starts: Ints, numbers: int, groups: 
         variance = len(flags) * share * (1 - share) * (1 - group_size(groups) / len(groups))
         effect = np.maximum(effect, ratio(np.square(apart).sum(axis=0), variance))
     effect *= freedom * math.expm1(TESTED_SQUARE / freedom) / TESTED_SQUARE
-    return np.where(effect > 0, (effect - 1) / (group_size(groups) - 1), 1).clip(0, 1)
+    found = np.where(effect > 0, TAIL_FACTOR * (effect - 1) / (group_size(groups) - 1), 1).clip(0, 1)
+    # A column that seldom varies says little of itself, so none is taken for less than the median.
+    return np.maximum(found, np.median(found[effect > 0])) if effect.any() else found
 
 
 def _copies(data: Labelled) -> Ints | None:

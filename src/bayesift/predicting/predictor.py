@@ -1,5 +1,6 @@
 """A file of new rows to a table of predictions, a block at a time."""
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from bayesift.files.table import TableReader
 from bayesift.model.decision import STATUSES, UNKNOWN, Policy
 from bayesift.model.model import Model
 from bayesift.model.monitoring import Monitor
+from bayesift.model.novelty import FAR_RATE
 from bayesift.model.prediction import prediction_table
 from bayesift.progress import advance
 from bayesift.sources.files import Files
@@ -29,6 +31,7 @@ from bayesift.table.schema import match_spellings
 CELLS = 2**21  # in each block of answers
 JUDGED_ROWS = 5000  # that show whether a new column is an identifier
 INTERPRETED_WORK = 200_000  # about the steps that plain Python takes while Numba would start
+FAR_SHARE = 0.05  # over the calibration's rows: the rate of unknown rows that so few may leave
 FAR_ROWS = (
     "Rows that are like no training row have the status 'unknown' ({rows:,} of them). Do not rely "
     "on their predictions. Check their units and columns."
@@ -67,9 +70,16 @@ class Predictor:
             advance(block.height)
             if self.policy.distance_limit is None and self.policy.with_far_rows.distance_limit:
                 unknown += int((block["status"] == STATUSES[UNKNOWN]).sum())
-        tell_of([FAR_ROWS.format(rows=unknown)] if unknown else [])
+        tell_of([FAR_ROWS.format(rows=unknown)] if new and self._are_many(unknown, new.rows) else [])
         tell_of(dict.fromkeys(source.notices))
         tell_of(Monitor(self.model).notices(new) if new else ())
+
+    def _are_many(self, unknown: int, rows: int) -> bool:
+        """Whether ordinary rows would seldom have so many unknown ones, by Poisson's deviance."""
+        if not (unknown and self.model.calibration):
+            return False
+        usual = rows * max(FAR_RATE, FAR_SHARE / self.model.calibration.rows)
+        return unknown > usual and unknown * math.log(unknown / usual) - unknown + usual > 2
 
     def _slices(self, block: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Answers may be much wider than their rows."""

@@ -28,7 +28,7 @@ METHOD = (
 def title(seen: Assessment) -> tuple[str, str]:
     """The title and the line under it."""
     target = seen.model.details.get("source", {}).get("target")
-    source = [short(PurePath(seen.source).name, 70)] if seen.source else []
+    source = [short(PurePath(seen.source).name, 70)] if seen.source and seen.source != "-" else []
     facts = [*source, counted(seen.rows, "row"), f"the saved {seen.model.name} model, not refitted"]
     heading = f"Predicting {short(target, 60)} on new rows" if target else "A model on new rows"
     return heading, " · ".join(facts)
@@ -52,7 +52,10 @@ def contents(seen: Assessment, identifiers: bool) -> Iterator[Part]:
     yield from seen.unknown_sections()
     yield from _drift(seen)
     if shares := seen.share_sections():
-        yield from (Heading("Class shares"), *shares)
+        table, about = shares
+        assert isinstance(table, Table)
+        rest_of_title = table.title * (table.title != "Class shares")
+        yield from (Heading("Class shares"), table._replace(title=rest_of_title), about)
     yield from rest
 
 
@@ -62,7 +65,8 @@ def _verdict(seen: Assessment) -> str:
     if not seen.drifted:
         return "No column shows drift from the rows that the model was fitted to."
     names, count = [quoted(each.column) for each in seen.drifted], len(seen.drifted)
-    names[MOST_NAMED:] = [f"{count - MOST_NAMED:,} more"] * (count > MOST_NAMED)
+    if count > MOST_NAMED + 1:
+        names[MOST_NAMED:] = [f"{count - MOST_NAMED:,} more"]
     return (
         f"{count:,} of {counted(len(seen.columns), 'column')} {'has' if count == 1 else 'have'} "
         f"drifted from the rows that the model was fitted to: {joined(names)}."
@@ -100,7 +104,12 @@ def _drift(seen: Assessment) -> Iterator[Part]:
     if seen.comparison and seen.drifted and not seen.comparison.is_implied:
         yield drifted_columns(seen.comparison, [each.column for each in seen.drifted])
     steady = sorted((c for c in seen.columns if not c.drifted), key=lambda c: -(c.score or 0))
-    if steady:
+    if steady and all(each.score is not None and each.score < NOTABLE for each in steady):
+        yield (
+            f"No {'other ' * bool(seen.drifted)}column has a PSI over {steady[0].score:.3f}, which "
+            f"is that of {quoted(steady[0].column)}."
+        )
+    elif steady:
         rows = [each.cells() for each in steady[:MOST_STEADY]]
         more = f": the {MOST_STEADY} of {len(steady):,} with the highest PSI"
         heading = "Columns that show no drift" + more * (len(steady) > MOST_STEADY)

@@ -219,9 +219,15 @@ def _has_labels(source: TableSource, y: Any, missing: Sequence[str]) -> bool:
 
 def _sample(monitor: Monitor, source: TableSource, missing: Sequence[str]) -> NewRows:
     """Of all the rows, labelled or not."""
-    new = None
+    new, schema = None, monitor.model.schema
+
+    def checked(block: Block) -> int:
+        for rows in block.pieces():
+            block[rows].refuse_infinities(schema)
+        return len(block)
+
     with task("Reading", None):
-        for rows, some in watched_blocks(len, monitor.model, source, missing, monitor):
+        for rows, some in watched_blocks(checked, monitor.model, source, missing, monitor):
             new = some if new is None else new.merge(some)
             advance(rows)
     if new is None:

@@ -61,7 +61,9 @@ def _ranges(edges: Floats, shares: Floats, dated: bool) -> tuple[list[str], Floa
     size = np.abs(edges).max()
     digits = 2 + int(np.log10(size / np.ptp(edges)).clip(0, 8)) * bool(len(set(edges)) > 2)
     values = np.where(np.abs(edges) > 1e-8 * size + 1e-150, edges, 0).tolist()
-    rounded = [float(f"{value:.{digits}g}") for value in values]
+    # An edge lies up to half a percent from its quantile, which is often a whole number.
+    whole = [round(v) if digits == 2 and abs(v - round(v)) < abs(v) / 150 else v for v in values]
+    rounded = [float(f"{value:.{digits}g}") for value in whole]
     texts = [*map(day, values)] if dated else style.numbers(rounded)
     kept = sorted({text: at for at, text in enumerate(texts)}.values())
     kept = kept[:: 1 + (len(kept) >= MOST_BARS)]
