@@ -19,7 +19,7 @@ from timing import duration, print_header, print_row, seconds
 
 import bayesift as bs
 
-SUITE = Path(__file__).parents[2] / "shared" / "suite-large"
+SUITE = Path(__file__).resolve().parents[2] / "shared/suite-large"
 MODELS, BATCHES = 20, 5  # runs are batches of new rows for each of so many fits
 # Training units, new units, columns, and the rows of a unit.
 SHAPES = [
@@ -33,10 +33,12 @@ SHAPES = [
     (5000, 20_000, 8, 1),
     (6, 3, 8, 100),
     (40, 1, 20, 10),
+    (40, 1, 20, 100),
     (200, 100, 20, 5),
 ]
 EVIDENTLY = """
-import sys, time, warnings
+import os, sys, time, warnings
+os.environ["DO_NOT_TRACK"] = "1"
 import pandas as pd
 from evidently import Report
 from evidently.presets import DataDriftPreset
@@ -85,7 +87,13 @@ def by_scipy(old, new):
 
 def alarms():
     print_header(
-        "Training rows", "New rows", "Columns", "Rows a group", "`assess`", "`predict`", "Unit found"
+        "Training rows",
+        "New rows",
+        "Columns",
+        "Rows a group",
+        "`assess`",
+        "`predict`",
+        "Unit found",
     )
     random = np.random.default_rng(0)
     for trained, fresh, columns, size in SHAPES:

@@ -33,6 +33,7 @@ def model():
         (pl.when(ROW < 0).then("debt"), "It is empty"),
         (pl.when(ROW % 2 == 0).then("debt"), "missing in 50% of rows, against 0% in training"),
         (pl.col("years").fill_null(-99) * (ROW % 2), "The value 0 fills 5"),
+        (pl.col("years").fill_null(-999), "The value -999 fills"),
         (
             pl.col("term").replace("60 months", "60m"),
             "'60 months' seems to have been renamed '60m'",
@@ -170,3 +171,21 @@ def test_free_text_is_checked_for_its_length(make, tmp_path):
     assert "Texts are shorter: the median has 16 to 31" in findings(bs.assess(model, cut))["note"]
     assert "'note'" in notices(model.predict, cut)
     assert "empty" in findings(bs.assess(model, noted(1).with_columns(note=pl.lit(""))))["note"]
+
+
+def test_one_row_with_a_new_level_is_told_of_unless_that_is_usual(model):
+    row = loans(1, 1).row(0, named=True)
+    assert "No value in column 'term'" in notices(model.predict, row | {"term": "60m"})
+    towns = pl.Series(np.random.default_rng(0).geometric(0.03, 200)).cast(pl.String) + " town"
+    many = bs.NaiveBayes().fit(loans(200).with_columns(town=towns), "default", keep="town")
+    assert not notices(many.predict, row | {"town": "Elsewhere"})
+    assert "'town'" in notices(many.predict, loans(50, 1).with_columns(town=pl.lit("Elsewhere")))
+
+
+def test_one_subject_may_lack_a_column():
+    subjects = np.arange(3000) // 30
+    table = loans(3000).with_columns(pl.when(pl.Series(subjects % 5 > 0)).then("debt"))
+    model = bs.NaiveBayes().fit(table, "default", groups=subjects)
+    lacking = loans(3000, 1).with_columns(debt=None)
+    assert not notices(model.predict, lacking[:30])
+    assert "'debt'" in notices(model.predict, lacking)

@@ -105,11 +105,17 @@ class Drift:
         return psi
 
     @cached_property
+    def group_size(self) -> float:
+        """Of the new rows. Where they do not name their subjects, it is taken from training."""
+        units = self.new.units
+        return (
+            min(self.training.group_size, len(self.numbers)) if units is None else group_size(units)
+        )
+
+    @cached_property
     def sizes(self) -> tuple[Floats, Floats]:
-        """Each column's effective sample size, in training and in the new rows. Where those do not
-        name their subjects, they are taken to have as many rows each as in training."""
-        training, rows, units = self.training, len(self.numbers), self.new.units
-        size = min(training.group_size, rows) if units is None else group_size(units)
+        """Each column's effective sample size, in training and in the new rows."""
+        training, rows, size = self.training, len(self.numbers), self.group_size
         ones = np.ones(len(self.schema.names))
         old = training.effective_rows(training.rows, min(training.group_size, training.rows))
         return old * ones, training.effective_rows(rows, size) * ones
@@ -133,6 +139,20 @@ class Drift:
         logs = _logs(new, len(self.numbers), nearest) - _logs(nearest, self.training.rows, new)
         excess: Floats = np.add.reduceat((new - nearest) * logs, self.starts[:-1])
         return self.drifted() & (excess >= GROSS)
+
+    def chances_of_no_known_level(self) -> Floats:
+        """For each category, how often so many fresh rows would have new levels alone.
+
+        A row has one no more often than training had rare levels, or than the likeliest level that
+        n training rows could all miss: 1 / (e n).
+        """
+        count = len(self.training.edges)
+        (old, new), firsts = (each[count:] for each in self.sizes), self.starts[count:-1]
+        rare = self.training.shares[self.starts[count + 1 :] - 1] + 1 / (math.e * old)
+        present = 1 - self.training.shares[firsts]
+        values = np.maximum(new * (1 - self.shares[firsts]), 1)
+        chances: Floats = np.minimum(rare / present.clip(1e-9), 1) ** values
+        return chances
 
     def _test_numbers(self, slots: Array) -> Floats:
         """The log p-value of each of these columns, corrected for its own tests."""

@@ -16,6 +16,7 @@ LEAST_FACTOR = 1.5  # under which a change of scale is not put down to the unit
 NEAR_POWER = 0.15  # in log10; within it, a factor is tried as a power of ten
 SAME_SHAPE = 0.06  # bounds the difference of two distribution functions, besides sampling error
 COMMON_VALUE = 0.1  # of the rows; a single value with more than that beyond its bin's is named
+CLEAR_SQUARE = 12.0  # squared standard errors, under which only missing values are described
 VANISHED = 0.1  # of its training share; a level with less has all but gone
 
 
@@ -26,11 +27,10 @@ def finding(drift: Drift, slot: int) -> str:
     if new[0] >= 1:
         return f"It is empty. In training, {percent(1 - old[0])} of rows had a value."
     absent = f"Values are missing in {_against(new[0], old[0])}."
-    values = [ratio(each[1:], each[1:].sum(keepdims=True)) for each in (old, new)]
-    if old[0] > 1 - 1e-9 or (
-        parts[0] > parts.sum() / 4
-        and np.abs(values[0] - values[1]).sum() < 2 * abs(new[0] - old[0])
-    ):
+    was, now = (ratio(each[1:], each[1:].sum(keepdims=True)) for each in (old, new))
+    rows = min(drift.sizes[0][slot] * (1 - old[0]), drift.sizes[1][slot] * (1 - new[0]))
+    alike = rows * ratio(np.square(now - was), now + was).max() < CLEAR_SQUARE
+    if old[0] > 1 - 1e-9 or (parts[0] > parts.sum() / 4 and alike):
         return absent
     is_number = slot < len(drift.training.edges)
     changed = _of_number(drift, slot) if is_number else _of_category(drift, slot, old, new)
@@ -49,7 +49,7 @@ def _of_number(drift: Drift, slot: int) -> str:
     if schema.names[schema.numeric[slot]] in (schema.dates or ()):
         return f"Dates are earlier: the {word} is {day(now)}, against {day(was)} in training."
     centre = f"the {word} is {number(now)}, against {number(was)} in training"
-    common, share = _commonest(values)
+    common, share, usual = _most_in_excess(values, edges, old)
     if share == 1 and len(values) > 1:
         return f"Every value is {number(common)}. In training the {word} was {number(was)}."
     if drift.is_implied:
@@ -59,8 +59,11 @@ def _of_number(drift: Drift, slot: int) -> str:
     if factor:
         times = f"{number(factor)} times" if factor > 1 else f"1/{number(1 / factor)} of"
         return f"Values are about {times} those in training, as if in another unit: {centre}."
-    usual = old[np.count_nonzero(common > edges)]
-    if share > 2 * usual + COMMON_VALUE and share > 0.9 * np.abs(new_below - below).max():
+    is_outside = not edges[0] < common <= edges[-1]
+    if (
+        share > 2 * usual + COMMON_VALUE / (1 + 9 * is_outside)
+        and share > 0.6 * np.abs(new_below - below).max()
+    ):
         return (
             f"The value {number(common)} fills {percent(share)} of rows, against at most "
             f"{percent(usual)} in training."
@@ -86,10 +89,12 @@ def _up_to(
     return float(values.searchsorted(edges[at], "right") / len(values)), float(below[at])
 
 
-def _commonest(values: Floats) -> tuple[float, float]:
+def _most_in_excess(values: Floats, edges: Floats, old: Floats) -> tuple[float, float, float]:
+    """The repeated value whose share most exceeds that of its training bin, and those shares."""
     found, counts = np.unique_counts(values)
-    share = counts.max() / len(values) if counts.max() >= LEAST_UNITS else 0
-    return float(found[counts.argmax()]), float(share)
+    shares, usual = counts / len(values) * (counts >= LEAST_UNITS), old[edges.searchsorted(found)]
+    most = (shares - usual).argmax()
+    return float(found[most]), float(shares[most]), float(usual[most])
 
 
 def _unit_factor(values: Floats, edges: Floats, below: Floats) -> float | None:

@@ -235,7 +235,9 @@ def _dependence(bins: Ints, shares: Floats, starts: Ints, numbers: int, groups: 
         variance = len(flags) * share * (1 - share) * (1 - group_size(groups) / len(groups))
         effect = np.maximum(effect, ratio(np.square(apart).sum(axis=0), variance))
     effect *= freedom * math.expm1(TESTED_SQUARE / freedom) / TESTED_SQUARE
-    found = np.where(effect > 0, TAIL_FACTOR * (effect - 1) / (group_size(groups) - 1), 1).clip(0, 1)
+    found = np.where(effect > 0, TAIL_FACTOR * (effect - 1) / (group_size(groups) - 1), 1).clip(
+        0, 1
+    )
     # A column that seldom varies says little of itself, so none is taken for less than the median.
     return np.maximum(found, np.median(found[effect > 0])) if effect.any() else found
 

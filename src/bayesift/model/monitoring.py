@@ -7,18 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesift.arrays import Flags
 from bayesift.errors import listing
 from bayesift.model.drift import GROSS, NOTABLE, Drift, without_markers
 from bayesift.model.drift_findings import finding
 from bayesift.model.histograms import LENGTHS, binned_codes, binned_schema
 from bayesift.model.model import Model
 from bayesift.table.block import Block
-from bayesift.table.new_rows import NewRows
+from bayesift.table.encoding import conform_quietly, tell_of_strangers
+from bayesift.table.new_rows import NEW, NewRows
 
 # Bounds on the new rows that are sampled, on their values, and on the rows from below.
 THOROUGH, QUICK = (20_000, 2**21, 300), (1000, 2**15, 50)
 LEAST_ROWS = 5  # of a table in memory; fewer could seldom show drift, and are wanted at once
 CLEAR_SHARE = 0.15  # of the rows that cross a column's centre; a gross shift moves more
+STRANGER_ALARMS = 0.02  # bounds the runs that wrongly tell of a column without a known level
 MOST_TOLD = 3  # columns that a notice describes; it counts the others
 
 
@@ -40,6 +43,22 @@ class Monitor:
     def __init__(self, model: Model, bounds: tuple[int, int, int] = QUICK) -> None:
         most, values, least = bounds
         self.model, self.size = model, min(max(values // len(model.schema.names), least), most)
+
+    def encode(self, table: Any) -> Block:
+        """The table in the model's schema. A column without any level that the model knows is told
+        of, even in one row, unless fresh rows would often have such a column."""
+        schema = self.model.schema
+        block, strangers = conform_quietly(table, schema)
+        if strangers:
+            chances = self.drift(self.sample(table, block)).chances_of_no_known_level()
+            rising = np.sort(chances)
+            # The least likely columns share the false alarms. Those with equal chances go together.
+            total = rising.cumsum()[rising.searchsorted(chances, "right") - 1]
+            told = {
+                at: v for at, v in strangers.items() if total[schema.slots[at]] < STRANGER_ALARMS
+            }
+            tell_of_strangers(told, schema)
+        return block
 
     def wants(self, table: Any, block: Block) -> bool:
         """Whether a table in memory is to be checked.
@@ -78,10 +97,13 @@ class Monitor:
         """Of gross breaks, for `predict`. Columns that are empty have a notice of their own, and
         so have those without a known level."""
         schema, details = self.model.schema, self.model.details
-        told = new.empty.notices(schema, details)
-        if not len(new.block) or not (flags := (drift := self.drift(new)).drifted(GROSS)).any():
+        if not len(new.block):
+            return []
+        drift = self.drift(new)
+        told, flags = new.empty.notices(schema, details, drift.group_size), drift.drifted(GROSS)
+        if not flags.any():
             return told
-        positions, lost = self.positions, new.empty.lost(schema, details)
+        positions, lost = self.positions, new.empty.lost(schema, details, drift.group_size)
         flags[len(schema.numeric) :] &= ~_without_known_levels(new)
         slots = [slot for slot in np.flatnonzero(flags).tolist() if positions[slot] not in lost]
         if not (slots := sorted(slots, key=lambda slot: -drift.psi[slot])):
@@ -111,7 +133,10 @@ class Monitor:
 
     def _lines(self, drift: Drift) -> Iterator[tuple[bool, float | None, str]]:
         schema, limits = drift.schema, self._limits(drift)
-        lost, flags = drift.new.empty.lost(schema, self.model.details), drift.drifted().tolist()
+        lost, flags = (
+            drift.new.empty.lost(schema, self.model.details, drift.group_size),
+            drift.drifted().tolist(),
+        )
         for slot, at in enumerate(self.positions):
             score = None if at in limits else float(drift.psi[slot])
             if flags[slot]:
@@ -145,5 +170,6 @@ class Monitor:
         return limits | {at: words[is_unknown] for at, is_unknown in numbers}
 
 
-def _without_known_levels(new: NewRows) -> Any:
-    return (new.codes < 0).all(axis=0) & (new.codes < -1).any(axis=0)
+def _without_known_levels(new: NewRows) -> Flags:
+    flags: Flags = (new.codes < 0).all(axis=0) & (new.codes == NEW).any(axis=0)
+    return flags

@@ -7,7 +7,7 @@ import numpy as np
 from bayesift.arrays import Floats, ratio
 from bayesift.model.drift import Drift
 from bayesift.model.explanation import importance
-from bayesift.model.histograms import group_size, probabilities_as_trained
+from bayesift.model.histograms import probabilities_as_trained
 from bayesift.model.model import Model
 from bayesift.table.block import Block
 
@@ -33,9 +33,8 @@ def prevalence(model: Model, drift: Drift) -> Prevalence | None:
     """From the new rows of `drift`, for a model of two classes or more."""
     if len(model.classes) < 2:
         return None
-    new, size = drift.new, drift.training.group_size
-    units = len(new.block) / (size if new.units is None else group_size(new.units))
-    found = _estimated(model, new.block, max(units, 1))
+    new = drift.new
+    found = _estimated(model, new.block, len(new.block) / drift.group_size)
     unexplained = drift.unexplained(ratio(found.estimate, found.training)[found.training > 0])
     if unexplained.any():
         sizes = importance(model, new.block[:: 1 + len(new.block) // WEIGHED_ROWS])
@@ -75,7 +74,7 @@ def _estimated(model: Model, block: Block, units: float) -> Prevalence:
     half = np.hypot(NORMAL_975 * np.sqrt(variance), pull / 2)
     out = np.zeros((3, len(training)))
     out[:, known] = found, np.minimum(centre - half, found), np.maximum(centre + half, found)
-    return Prevalence(training, model.probabilities(block).mean(axis=0), *out.clip(0, 1))
+    return Prevalence(training, model.probabilities(block).mean(axis=0), *out.clip(0, 1).round(6))
 
 
 def _most_likely(ratios: Floats) -> tuple[Floats, Floats]:

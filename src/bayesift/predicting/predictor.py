@@ -23,7 +23,6 @@ from bayesift.sources.opening import open_source
 from bayesift.table.checks.cleaning import Roles
 from bayesift.table.checks.identifiers import names_subjects, why_identifier
 from bayesift.table.checks.spelling import find_column
-from bayesift.table.encoding import conform
 from bayesift.table.new_rows import NewRows
 from bayesift.table.quantities import numbers_or_levels
 from bayesift.table.schema import match_spellings
@@ -70,7 +69,9 @@ class Predictor:
             advance(block.height)
             if self.policy.distance_limit is None and self.policy.with_far_rows.distance_limit:
                 unknown += int((block["status"] == STATUSES[UNKNOWN]).sum())
-        tell_of([FAR_ROWS.format(rows=unknown)] if new and self._are_many(unknown, new.rows) else [])
+        tell_of(
+            [FAR_ROWS.format(rows=unknown)] if new and self._are_many(unknown, new.rows) else []
+        )
         tell_of(dict.fromkeys(source.notices))
         tell_of(Monitor(self.model).notices(new) if new else ())
 
@@ -102,8 +103,8 @@ class Predictor:
             effort += novelty.effort(any(frame[name].has_nulls() for name in names))
         few = not self.explain and frame.height * effort <= INTERPRETED_WORK
         with interpreted() if few else nullcontext():
-            block = conform(frame[names], model.schema)
-            new = Monitor(model).sample(frame, block, before)
+            block = (monitor := Monitor(model)).encode(frame[names])
+            new = monitor.sample(frame, block, before)
             return prediction_table(model, block, self.policy, self.explain), new
 
     def _carried(self, frame: pl.DataFrame, table: TableReader) -> list[str]:

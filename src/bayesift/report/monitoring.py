@@ -95,6 +95,8 @@ def _tiles(seen: Assessment) -> list[tuple[str, str, str]]:
         k = int(shares.training.argmin()) if len(shares.training) == 2 else k
         name = quoted(short(seen.model.classes[k], 20))
         was = f"{text.percent(shares.training[k])} in training"
+        if not np.isnan(shares.low[k]):
+            was = f"95% interval {shares.low[k]:.1%} to {shares.high[k]:.1%}; {was}"
         tiles.append((text.percent(shares.estimate[k]), f"{name}, by estimate", was))
     return tiles
 

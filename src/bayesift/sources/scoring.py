@@ -13,7 +13,6 @@ from bayesift.sources.opening import is_dask, is_elsewhere, open_source, used_co
 from bayesift.sources.source import TableSource
 from bayesift.table.block import Block
 from bayesift.table.checks.cleaning import Cleaner, Roles
-from bayesift.table.encoding import conform
 from bayesift.table.labelled import Labelled
 from bayesift.table.lost_columns import lost_column_notices
 from bayesift.table.new_rows import NewRows
@@ -24,20 +23,23 @@ T = TypeVar("T")
 
 
 class Watcher(Protocol):
-    """Samples the blocks of new rows, and tells what is amiss in the sample."""
+    """Encodes and samples the blocks of new rows, and tells what is amiss in the sample."""
 
+    def encode(self, table: Any) -> Block: ...
     def wants(self, table: Any, block: Block) -> bool: ...
     def sample(self, table: Any, block: Block, before: int = 0) -> NewRows: ...
     def notices(self, new: NewRows) -> list[str]: ...
 
 
-def _read(trained: Trained, table: Any, missing: Sequence[str] = ()) -> tuple[Any, Block]:
+def _read(
+    watcher: Watcher, trained: Trained, table: Any, missing: Sequence[str] = ()
+) -> tuple[Any, Block]:
     """The table with its text read as the model's was, and its block."""
     table = table.to_dict() if is_a(table, "pandas", "Series") else used_columns(table, trained)
     if missing or not isinstance(table, np.ndarray):
         text = TextReader.like(trained.schema, trained.details)
         table = Cleaner(missing=missing, text=text).open(table)
-    return table, conform(table, trained.schema).numbered()
+    return table, watcher.encode(table).numbered()
 
 
 def map_blocks(
@@ -52,7 +54,7 @@ def map_blocks(
     What the `watcher` finds is told of.
     """
     if not (options or is_elsewhere(table)):
-        table, block = _read(trained, table)
+        table, block = _read(watcher, trained, table)
         result = work(block)
         if watcher.wants(table, block):
             tell_of(watcher.notices(watcher.sample(table, block)))
@@ -80,7 +82,7 @@ def watched_blocks(
     before = 0
 
     def on_table(table: Any) -> tuple[T, NewRows]:
-        table, block = _read(trained, table, missing)
+        table, block = _read(watcher, trained, table, missing)
         return work(block), watcher.sample(table, block, before)
 
     for result, some in source.map(on_table):
@@ -103,7 +105,7 @@ def scored(
         missing = open_source(table, Roles(), trained, options)[1].missing
         nothing = score(Labelled.empty(trained.schema, trained.classes).block, 1)
         lazy: Array = lazily(
-            partial(_on_table, lambda b: score(b, 1), missing, trained), nothing, table
+            partial(_on_table, lambda b: score(b, 1), missing, watcher, trained), nothing, table
         )
         return lazy
     answers = list(map_blocks(lambda block: score(block, n_jobs), trained, table, options, watcher))
@@ -111,6 +113,10 @@ def scored(
 
 
 def _on_table(
-    work: Callable[[Block], T], missing: Sequence[str], trained: Trained, table: Any
+    work: Callable[[Block], T],
+    missing: Sequence[str],
+    watcher: Watcher,
+    trained: Trained,
+    table: Any,
 ) -> T:
-    return work(_read(trained, table, missing)[1])
+    return work(_read(watcher, trained, table, missing)[1])

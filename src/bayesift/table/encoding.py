@@ -93,13 +93,20 @@ def conform(table: Any, schema: Schema) -> Block:
     A new level becomes RARE_LEVEL where the column has that, and otherwise -1, which gives no
     evidence. A pandas Series is one row.
     """
+    block, strangers = conform_quietly(table, schema)
+    tell_of_strangers(strangers, schema)
+    return block
+
+
+def conform_quietly(table: Any, schema: Schema) -> tuple[Block, dict[int, Any]]:
+    """As `conform`, with the columns that `tell_of_strangers` would tell of."""
     source = open_columns(table.to_dict() if is_a(table, "pandas", "Series") else table)
     source = resampled(source, schema)
     order = source.order(schema)
     if _is_matrix(source, order) and not (schema.categorical or _dated(source, schema)):
-        return _matrix_block(source, order)
+        return _matrix_block(source, order), {}
     if source.whole is not None and _takes_whole(source, schema):
-        return source.whole
+        return source.whole, {}
     strangers: dict[int, Any] = {}
     uncoded: dict[int, Array] = {}
     documents: dict[str, Array] = {}
@@ -124,8 +131,7 @@ def conform(table: Any, schema: Schema) -> Block:
     converted = _convert_columns(convert, source, order, schema)
     block = _block(schema, source, order, converted, documents)
     block.new_levels = uncoded
-    _tell_of_strangers(strangers, schema)
-    return block
+    return block, strangers
 
 
 def _levels_in(source: Opened, place: int) -> Distinct:
@@ -152,7 +158,7 @@ def _is_named(level: str) -> bool:
     return level != RARE_LEVEL and not is_withheld(level)
 
 
-def _tell_of_strangers(strangers: Mapping[int, Any], schema: Schema) -> None:
+def tell_of_strangers(strangers: Mapping[int, Any], schema: Schema) -> None:
     """`strangers` has a value of each column that has values, but none of its known levels."""
     if strangers:
         first, *others = sorted(strangers)

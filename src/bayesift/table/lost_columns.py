@@ -41,18 +41,19 @@ class EmptyColumns(NamedTuple):
             return self if self.rows else other
         return EmptyColumns(self.rows + other.rows, self.columns & other.columns)
 
-    def lost(self, schema: Schema, details: Mapping[str, Any]) -> list[int]:
-        """Those that are not empty by chance, for the model with this schema and these details."""
+    def lost(self, schema: Schema, details: Mapping[str, Any], size: float = 1) -> list[int]:
+        """Those that are not empty by chance, for the model with this schema and these details.
+        Rows come in groups of this `size`, which may lack a value together."""
         shares = details.get(MOSTLY_MISSING, {})
         return [
             at
             for at in sorted(self.columns)
             if schema.levels[at] != ()
-            and shares.get(schema.names[at], USUAL_SHARE) ** self.rows < CHANCE
+            and shares.get(schema.names[at], USUAL_SHARE) ** (self.rows / size) < CHANCE
         ]
 
-    def notices(self, schema: Schema, details: Mapping[str, Any]) -> list[str]:
-        if not (lost := [schema.names[at] for at in self.lost(schema, details)]):
+    def notices(self, schema: Schema, details: Mapping[str, Any], size: float = 1) -> list[str]:
+        if not (lost := [schema.names[at] for at in self.lost(schema, details, size)]):
             return []
         return [
             f"None of the {self.rows:,} rows has a value in {listing(lost)}, which had values in "
