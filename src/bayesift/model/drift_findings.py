@@ -8,7 +8,7 @@ import numpy as np
 from bayesift.arrays import Floats, ratio
 from bayesift.errors import listing
 from bayesift.model.drift import Drift
-from bayesift.model.histograms import BINS, LENGTHS
+from bayesift.model.histograms import BINS, CUTS, LENGTHS
 from bayesift.model.reference import LEAST_UNITS
 from bayesift.table.new_rows import NEW
 
@@ -49,7 +49,8 @@ def _of_number(drift: Drift, slot: int) -> str:
     if schema.names[schema.numeric[slot]] in (schema.dates or ()):
         return f"Dates are earlier: the {word} is {day(now)}, against {day(was)} in training."
     centre = f"the {word} is {number(now)}, against {number(was)} in training"
-    common, share, usual = _most_in_excess(values, edges, old)
+    tail = 1 if drift.is_implied else max(CUTS[0], LEAST_UNITS / drift.sizes[0][slot])
+    common, share, usual = _most_in_excess(values, edges, old, tail)
     if share == 1 and len(values) > 1:
         return f"Every value is {number(common)}. In training the {word} was {number(was)}."
     if drift.is_implied:
@@ -68,6 +69,19 @@ def _of_number(drift: Drift, slot: int) -> str:
             f"The value {number(common)} fills {percent(share)} of rows, against at most "
             f"{percent(usual)} in training."
         )
+    return _shift(drift, values, edges, below, (now, was), centre)
+
+
+def _shift(
+    drift: Drift,
+    values: Floats,
+    edges: Floats,
+    below: Floats,
+    centres: tuple[float, float],
+    centre: str,
+) -> str:
+    """Which way the sorted `values` moved. `below` has the training shares under the `edges`."""
+    (now, was), new_below = centres, values.searchsorted(edges, "right") / len(values)
     lower, higher = (new_below - below).max(), (below - new_below).max()
     if min(lower, higher) > max(lower, higher) / 2:
         wider = (new_below - below).argmax() < (below - new_below).argmax()
@@ -89,10 +103,15 @@ def _up_to(
     return float(values.searchsorted(edges[at], "right") / len(values)), float(below[at])
 
 
-def _most_in_excess(values: Floats, edges: Floats, old: Floats) -> tuple[float, float, float]:
-    """The repeated value whose share most exceeds that of its training bin, and those shares."""
+def _most_in_excess(
+    values: Floats, edges: Floats, old: Floats, tail: float
+) -> tuple[float, float, float]:
+    """The repeated value whose share most exceeds that of its training bin, and those shares. At
+    most the `tail` of training lay far beyond the edges, whatever ties fill the outer bins."""
     found, counts = np.unique_counts(values)
     shares, usual = counts / len(values) * (counts >= LEAST_UNITS), old[edges.searchsorted(found)]
+    far = (found < edges[0] - np.ptp(edges)) | (found > edges[-1] + np.ptp(edges))
+    usual = np.where(far, np.minimum(usual, tail), usual)
     most = (shares - usual).argmax()
     return float(found[most]), float(shares[most]), float(usual[most])
 
