@@ -167,3 +167,14 @@ def test_the_other_rate_is_as_unsure_as_a_chosen_threshold():
     chosen = bs.evaluate("lda", table, "status", sensitivity=0.9)
     given = bs.evaluate("lda", table, "status", threshold=chosen.model.operating_point.threshold)
     assert np.ptp(chosen.intervals["specificity"]) > 3 * np.ptp(given.intervals["specificity"])
+
+
+@pytest.mark.parametrize("kind", [bs.NaiveBayes, bs.AutoBayes])
+def test_tied_rows_do_not_carry_a_model_short_of_its_aim(kind):
+    for seed in range(8):
+        table = patients(300, seed).select((pl.col("a") > 0.5).cast(pl.String), "status")
+        for aim, label in ("sensitivity", "ill"), ("specificity", "well"):
+            model = kind(**{aim: 0.75}).fit(table, "status")
+            assert np.mean(model.predict(table.filter(status=label)) == label) >= 0.75
+    constant = bs.evaluate(kind(), np.ones((400, 1)), TABLE["status"], sensitivity=0.9)
+    assert constant.statistics.sensitivity == 1

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesift.errors import InputError, listing
+from bayesift.fitting.aiming import held_to_aim
 from bayesift.fitting.calibrating import calibrate, with_calibration
 from bayesift.fitting.crossfit import fold_models
 from bayesift.fitting.fingerprints import with_fingerprints
@@ -59,7 +60,7 @@ def train(recipe: Recipe, dataset: Dataset) -> Model:
         (model,) = estimate_from(recipe, summary)
     else:
         (model,) = fit_together([(recipe, TrainingRows())], dataset)
-    model = _calibrated(model, recipe, dataset, TrainingRows())
+    model = _aimed(_calibrated(model, recipe, dataset, TrainingRows()), dataset, TrainingRows())
     if subset := subset_of(model):
         model = with_own_columns(model)
         dataset = dataset.with_sample(derived(dataset.sample.data, subset))
@@ -98,9 +99,9 @@ def cross_train(
         for position, repeat, first, models in batch:
             recipe, each = recipes[position], rounds[repeat]
             for fold, model in enumerate(models, first):
+                split = TrainingRows(repeat, fold, each.listed(fold))
                 alone = each.training or each.count <= MOST_CALIBRATIONS or subset_of(model)
                 if alone or not recipe.needs_calibration:
-                    split = TrainingRows(repeat, fold, each.listed(fold))
                     models[fold - first] = _calibrated(model, recipe, dataset, split)
                 elif model.calibration is None:
                     if (key := (position, repeat, fold % MOST_CALIBRATIONS)) not in shared:
@@ -109,6 +110,7 @@ def cross_train(
                         )
                         shared[key] = _calibrated(model, recipe, dataset, TrainingRows(listed=rows))
                     models[fold - first] = with_calibration(model, recipe, shared[key].calibration)
+                models[fold - first] = _aimed(models[fold - first], dataset, split)
         yield batch
 
 
@@ -162,6 +164,11 @@ def _unused_text(model: Model, recipe: Recipe) -> list[str]:
         f"The {model.name} model cannot read the free text in {names}, and makes no use of its "
         "words. The models auto and naive do."
     ]
+
+
+def _aimed(model: Model, dataset: Dataset, split: TrainingRows) -> Model:
+    chosen = any(model.settings.get(aim) for aim in ("sensitivity", "specificity"))
+    return held_to_aim(model, split.training(dataset.sample)) if chosen else model
 
 
 def _calibrated(model: Model, recipe: Recipe, dataset: Dataset, split: TrainingRows) -> Model:
