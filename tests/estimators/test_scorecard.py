@@ -180,6 +180,13 @@ def test_the_page_names_no_rare_level(tmp_path):
     assert not re.findall(r"person\d", (tmp_path / "page.html").read_text())
 
 
+def test_a_whole_weight_counts_as_copies_of_its_row():
+    table, weights = loans(400)[0], np.random.default_rng(0).integers(1, 4, 400)
+    weighted = bs.Scorecard().fit(table, "status", weights)
+    repeated = bs.Scorecard().fit(table[np.arange(400).repeat(weights)], "status")
+    assert weighted.points().equals(repeated.points())
+
+
 def test_noise_gets_few_points():
     random = np.random.default_rng(0)
     card = bs.Scorecard().fit(random.normal(size=(200, 30)), random.integers(2, size=200))

@@ -183,6 +183,7 @@ def test_the_shell_in_memory_and_streamed(shell, tmp_path, monkeypatch):
         monkeypatch.setattr("bayesift.sources.source.FEW_CELLS", cells)
         assert shell(f"fit {given} -o panel.bayes").status == 0
         assert bs.load("panel.bayes").selected_columns_ == MARKERS
+        assert "chosen from 62 columns" in shell("inspect panel.bayes").out
         found.append(pl.DataFrame(json.loads(shell("predict panel.bayes new.csv --json").out)))
     assert_allclose(found[0]["p_yes"], found[1]["p_yes"], atol=1e-6)
     result = json.loads(shell(f"evaluate {given} --cv 2 --no-calibrate --json --report p.html").out)

@@ -11,6 +11,7 @@ from bayesift.forms.step import sources_after
 from bayesift.model.model import Model
 from bayesift.model.scorecard import Card, card_sections
 from bayesift.table.kinds import Kind
+from bayesift.table.panel import PANEL
 from bayesift.table.schema import Schema
 from bayesift.text import Section, Table, cell, shortened
 
@@ -85,6 +86,9 @@ def model_sections(facts: Mapping[str, Any]) -> list[Section]:
 
 def _detail(key: str, value: Any) -> Table | None:
     """A table for a detail that is a mapping or a list of records."""
+    if key == PANEL:
+        title = f"The panel, in the order in which it was chosen from {value['of']:,} columns"
+        return shortened(Table(title, [""], [[name] for name in value["columns"]]))
     if key == "terms":
         rows = [[name, cell(weight), text.percent(share)] for name, weight, share in value]
         return shortened(Table("Terms that carry the model", ["", "Weight", "Share"], rows))
