@@ -37,6 +37,7 @@ KINDS |= {
     "wide": "wide.csv --model qda --no-calibrate",
     "markers": "table.csv --model naive --missing=-999",
     "settings": "table.csv --model pca-naive --impute bagged --scale minmax --no-pca-scale",
+    "panel": "table.csv --model scorecard --max-columns 2 --points-to-double 20",
     "tree": "table.csv --model tan --shrinkage 0",
     "reference": "table.csv --model weighted --no-calibrate",
     "histograms": "table.csv --model naive --no-calibrate",
