@@ -71,7 +71,7 @@ def model_sections(facts: Mapping[str, Any]) -> list[Section]:
     single = [[_title(k), cell(v)] for k, v in entries.items() if v is not None and _is_short(v)]
     return [
         f"Model {facts['model']}{target}, fitted to {text.count(facts['rows'])} rows, "
-        f"{len(columns):,} columns and {len(shares):,} classes.",
+        f"{len(columns):,} columns and {len(shares):,} class{'es' * (len(shares) > 1)}.",
         facts["calibration"] or "Its probabilities are not calibrated.",
         *filter(None, [facts["decision"]]),
         *(card_sections(facts[CARD]) if CARD in facts else ()),

@@ -3,23 +3,19 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Unpack
 
 from bayesift.errors import InputError, tell_of
 from bayesift.fitting.fingerprints import are_fresh, fingerprints_of, keep_fingerprints
-from bayesift.fitting.pipeline import FoldModels
 from bayesift.forms.level_map import LevelMap
 from bayesift.model.costs import Costs
 from bayesift.model.decision import UNKNOWN, Policy, check_one_rule, with_aim
 from bayesift.model.file import read_model
-from bayesift.model.levels import reading
 from bayesift.model.model import Model
 from bayesift.model.monitoring import THOROUGH, Monitor
 from bayesift.model.prevalence import prevalence
 from bayesift.model.priors import Priors
 from bayesift.progress import advance, task
-from bayesift.recipes.catalogue import recipe_of
 from bayesift.sources.dataset import Dataset
 from bayesift.sources.files import Files
 from bayesift.sources.opening import (
@@ -32,7 +28,6 @@ from bayesift.sources.opening import (
 )
 from bayesift.sources.scoring import watched_blocks
 from bayesift.sources.source import TableSource
-from bayesift.sources.thinned import for_scoring
 from bayesift.table.block import Block
 from bayesift.table.checks.cleaning import Cleaner, Roles
 from bayesift.table.checks.spelling import find_column
@@ -43,11 +38,9 @@ from bayesift.table.schema import match_spellings
 from bayesift.table.values import is_a
 from bayesift.validation.assessment import Assessment, UnknownShare
 from bayesift.validation.decisions import DecisionRule
-from bayesift.validation.evaluating import Scheme, _all_classes, _evaluation, _positive
+from bayesift.validation.evaluating import Scheme, on_new_rows
 from bayesift.validation.evaluation import Evaluation
-from bayesift.validation.held_out import Scorer
 
-SCHEME = "a test on new rows, with nothing refitted"
 NO_LABELS = "No row has a label, so priors, costs and by are not used."
 UNKNOWN_RATE = 0.05  # at which a model of one class is assessed, unless another is given
 
@@ -154,13 +147,7 @@ def _evaluate(model: Model, test: Dataset, scheme: Scheme) -> Evaluation:
     test.find_copies()
     if _are_training_rows(model, test):
         test.note(["The model was fitted to many of these rows, so the scores are flattered."])
-    groupings, test = scheme.groupings(test), for_scoring(test)
-    classes = _all_classes(model.classes, test.classes, test)
-    scheme = replace(scheme, positive=_positive(classes, model, scheme), random_state=None)
-    batch = [FoldModels(0, 0, 0, [reading(model, test.schema)])]
-    scores = Scorer((), scheme.rule, classes, groupings).run([batch], test)[0]
-    result = _evaluation(recipe_of(model), SCHEME, test, test, scores, scheme, classes)
-    return replace(result, final=partial({0: model}.get, 0))
+    return on_new_rows(model, test, scheme)
 
 
 def _are_training_rows(model: Model, test: Dataset) -> bool:

@@ -16,6 +16,7 @@ from bayesift.model.levels import reading
 from bayesift.model.model import Model
 from bayesift.model.operating_point import aim_of
 from bayesift.progress import task
+from bayesift.recipes.catalogue import recipe_of
 from bayesift.sources.dataset import Dataset, Trained
 from bayesift.sources.passes import Part
 from bayesift.sources.periods import Periods, Times, split_by_time
@@ -222,6 +223,18 @@ def on_test(
         )
         for at, model in enumerate(models)
     ]
+
+
+def on_new_rows(model: Model, test: Dataset, scheme: Scheme) -> Evaluation:
+    """Score a fitted model as it is, on a dataset that was opened for it."""
+    groupings, test = scheme.groupings(test), for_scoring(test)
+    classes = _all_classes(model.classes, test.classes, test)
+    scheme = replace(scheme, positive=_positive(classes, model, scheme), random_state=None)
+    batch = [FoldModels(0, 0, 0, [reading(model, test.schema)])]
+    scores = Scorer((), scheme.rule, classes, groupings).run([batch], test)[0]
+    words = "a test on new rows, with nothing refitted"
+    result = _evaluation(recipe_of(model), words, test, test, scores, scheme, classes)
+    return replace(result, final=partial({0: model}.get, 0))
 
 
 def _positive(classes: Array, trained: Trained, scheme: Scheme) -> Any:
