@@ -282,14 +282,18 @@ def test_jittered_oversampling_does_not_flatter():
     )
 
 
-def test_interpolated_rows_are_told_of():
+def test_interpolated_rows_are_fitted_with_a_notice_and_not_cross_validated():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(300, 10)), np.arange(480) // 60 % 5 == 0
     y[300:], first = True, random.integers(60, size=180)
     neighbours = np.linalg.norm(X[:60, None] - X[:60], axis=2).argsort()
     second = neighbours[first, random.integers(1, 6, size=180)]
     X = np.r_[X, X[first] + random.random((180, 1)) * (X[second] - X[first])]
-    assert "SMOTE" in bs.evaluate(MEMORISING, X, y).origin.notices[-1]
+    with pytest.raises(bs.InputError, match=r"SMOTE.*before oversampling.*find_units=False"):
+        bs.evaluate(MEMORISING, X, y)
+    with pytest.warns(bs.Notice, match="SMOTE"):
+        bs.AutoBayes().fit(X, y)
+    assert bs.evaluate(MEMORISING, X, y, find_units=False).accuracy > 0.7
     assert not bs.evaluate(MEMORISING, X[:300], y[:300]).origin.notices
 
 

@@ -8,6 +8,8 @@ import pytest
 
 from bayesift.errors import InputError
 from bayesift.sources.opening import open_dataset
+from bayesift.table.checks.leaks import giveaway_notices
+from bayesift.table.labelled import Labelled
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesift.Notice")
 
@@ -112,6 +114,14 @@ def test_a_column_that_gives_the_target_away_in_part(values, words):
     (notice,) = prepare(table(ROWS < 60, fee=pl.Series(values.tolist())), "label").notices
     assert "'fee' gives away 'label' in 38% of the rows" in notice
     assert words in notice
+
+
+@pytest.mark.parametrize("seed", [0, 1, 42])
+def test_a_weak_count_gives_nothing_away_whatever_seed_drew_the_classes(seed):
+    random = np.random.default_rng(seed)
+    y = random.random(5000) < 0.5
+    counts = random.poisson(np.where(y, 0.6, 0.1))[:, None]
+    assert not giveaway_notices(Labelled.of(counts, y), "y")
 
 
 def test_no_column_gives_away_classes_of_one_row():

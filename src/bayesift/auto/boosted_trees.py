@@ -30,8 +30,9 @@ FIRST_ROWS, GROWTH, LEAST_GROWTH_GAIN = Budget(2**17, 2**20), 4, 2e-3
 FEW_TREES, TREE_ROWS, MOST_TREES = 200, 64, 2000  # an ensemble may have a tree for so many rows
 MOST_VALUES = 2**22  # bounds the leaf values of all ensembles
 BATCH = 10  # trees between two checks of the validation loss
-# So many trees may follow the best check, or this share of those before it.
-PATIENCE, PATIENCE_SHARE = 20, 0.15
+# The trees that may follow the best check: one for so many rows, within bounds, or else this
+# share of the trees before it.
+PATIENCE, MOST_PATIENCE, PATIENCE_ROWS, PATIENCE_SHARE = 20, 40, 1000, 0.15
 LEAST_GAIN, LEAST_TOTAL_GAIN = 2e-4, 0.5  # what counts as a gain: nats a row, and in all
 
 
@@ -96,6 +97,7 @@ class TreeBoosting(Component):
         """Add batches of trees while they gain. Returns the evidence, and the least loss."""
         rows, least, best = len(self.sample.validation_weights), np.inf, 0
         evidence = np.empty((len(self.sample.prior), rows), np.float32)
+        patience = min(max(self.slots.shape[1] // PATIENCE_ROWS, PATIENCE), MOST_PATIENCE)
         gain = max(LEAST_GAIN, LEAST_TOTAL_GAIN / rows)
         for _ in range(batches):
             parts = parallel_map(lambda ensemble: ensemble.grow(BATCH), ensembles, n_jobs)
@@ -103,7 +105,7 @@ class TreeBoosting(Component):
                 evidence[:, ensemble.held_out] = part
             if (loss := self._loss(evidence)) < least - gain:
                 least, best = loss, ensembles[0].count
-            elif ensembles[0].count - best >= max(PATIENCE, PATIENCE_SHARE * best):
+            elif ensembles[0].count - best >= max(patience, PATIENCE_SHARE * best):
                 break
         return evidence, least
 

@@ -15,7 +15,7 @@ UNIT = 1 / 1024  # leaf values are whole multiples of it
 FIRST_RATE, RATE_RISE, MOST_RATE = 0.12, 0.0015, 0.42
 LEAST_CANDIDATES, CANDIDATE_ROWS = 5, 6000  # columns tried for a split; rows earn as many again
 EXACT_ROWS = 5000  # with fewer, the best of a few cuts at random is the safer choice
-RIDGE_ROWS, MOST_RIDGE = 2000, 16  # a leaf's prior precision is 1 for so many rows, up to a bound
+RIDGE_ROWS, MOST_RIDGE = 1400, 30  # a leaf's prior precision is 1 for so many rows, up to a bound
 
 
 @dataclass(frozen=True, eq=False)

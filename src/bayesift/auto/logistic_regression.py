@@ -14,13 +14,13 @@ from bayesift.forms.discriminants import Discriminants
 RIDGE = 2.0  # the precision of the normal prior on each coefficient
 TOLERANCE = 0.005  # nats; a fit has converged when its next step is sure of no more gain than this
 CLASS_ROWS = 20  # that a part of the sample needs for each class
-MOST_SHORTFALL = 5  # with a smaller part of the rows, a component earns no weight
+MOST_SHORTFALL = 4  # with a smaller part of the rows, a component earns no weight
 MOST_STEPS = 20  # bounds the time on nearly separable classes, where the steps are short
 
 
 class LogisticRegression(Component):
     name, prior_weight = "logistic regression", 0.15
-    budget, smooth = Budget(2500, 2**16), True
+    budget, smooth = Budget(2000, 2**16), True
 
     def cross_fit(self, stacker: Stacker) -> Floats | None:
         self.space = space = stacker.shared(FeatureSpace)
@@ -57,9 +57,10 @@ def with_constant(points: Floats) -> tuple[Floats, Floats]:
     Centred columns sum to 0, so a fit with no free constant would hand the held-out rows the sum
     of their own labels.
     """
-    centred = points - (centre := points.mean(axis=0))
-    size = np.sqrt(np.vdot(centred, centred) / len(centred) + 1e-7)
-    return np.column_stack([centred, np.full(len(centred), size)]), np.append(-centre, size)
+    design, centre = np.zeros((len(points), points.shape[1] + 1)), points.mean(axis=0)
+    np.subtract(points, centre, out=design[:, :-1])
+    design[:, -1] = size = np.sqrt(np.vdot(design, design) / len(design) + 1e-7)
+    return design, np.append(-centre, size)
 
 
 def fit_logistic(sample: TrainingSample, design: Floats) -> Floats:

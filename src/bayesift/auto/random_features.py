@@ -22,7 +22,7 @@ RIDGE = 0.01  # as a share of the features' total variance
 
 class RandomFeatureRidge(Component):
     name, prior_weight = "random-feature ridge regression", 0.15
-    budget, smooth = Budget(most_rows=2500), True
+    budget, smooth = Budget(most_rows=2000), True
     costly = True
 
     def cross_fit(self, stacker: Stacker) -> Floats | None:

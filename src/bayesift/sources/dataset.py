@@ -49,7 +49,7 @@ class Dataset:
     cleaner = Cleaner()
     units = Units()
     opt_out = OPT_OUT
-    distributed = groups_given = finds_units = _searched = False
+    distributed = groups_given = finds_units = interpolated = _searched = False
 
     def __init__(self, sample: Part) -> None:
         self._sample = sample
@@ -139,7 +139,8 @@ class Dataset:
         if near and data.groups is None:
             near_copies = find_near_copies(data)
             self._use_copies(near_copies.units, near=True)
-            self.note([INTERPOLATED] * near_copies.interpolated)
+            self.interpolated = near_copies.interpolated
+            self.note([INTERPOLATED] * self.interpolated)
 
     def _use_copies(self, groups: Ints | None, near: bool) -> None:
         if groups is not None:

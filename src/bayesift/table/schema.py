@@ -62,9 +62,10 @@ def match_by(
     for key in keys:
         if -1 not in found:
             break
-        if len(only := _positions_by(key, tuple(offered))) > 1:
-            pairs = zip(wanted, found, strict=True)
-            found = [at if at >= 0 else only.get(key(text), -1) for text, at in pairs]
+        own_keys = [key(text) if at < 0 else None for text, at in zip(wanted, found, strict=True)]
+        if any(own is not None for own in own_keys):
+            only, pairs = _positions_by(key, tuple(offered)), zip(own_keys, found, strict=True)
+            found = [at if at >= 0 else only.get(own, -1) for own, at in pairs]
     return found
 
 

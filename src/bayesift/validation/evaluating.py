@@ -23,6 +23,7 @@ from bayesift.sources.periods import Periods, Times, split_by_time
 from bayesift.sources.row_values import RowValues
 from bayesift.sources.splits import MOST_FOLDS, Round
 from bayesift.sources.thinned import for_scoring
+from bayesift.table.checks.near_copies import INTERPOLATED
 from bayesift.table.labelled import Labelled
 from bayesift.table.labels import class_positions, sorted_classes
 from bayesift.table.levels import with_rare_level
@@ -122,6 +123,8 @@ def _may_recognise_rows(model: Any, dataset: Dataset) -> bool:
 def cross_validate(models: Sequence[Any], dataset: Dataset, scheme: Scheme) -> list[Evaluation]:
     prepare_sample([model for model in models if not is_foreign(model)], dataset)
     dataset.find_copies(near=any(_may_recognise_rows(model, dataset) for model in models))
+    if dataset.interpolated:
+        raise InputError(f"No folds can test this table fairly. {INTERPOLATED} {dataset.opt_out}")
     scheme.groupings(dataset)  # a wrong name is refused before any fit
     if scheme.time is not None:
         time = RowValues.of(scheme.time, "time", dataset)

@@ -15,7 +15,7 @@ from bayesift.forms.level_effects import MOST_COMBINATIONS
 
 # The variance that a single column's effects start from, and the most that a combination's do.
 FIRST_VARIANCE, MOST_VARIANCE = 0.2, 1.0
-ROUNDS, ROUND_TABLES, MOST_TABLES = 3, 24, 40  # bound the tables that combine columns
+ROUNDS, ROUND_TABLES, MOST_TABLES = 3, 32, 48  # bound the tables that combine columns
 MOST_MEMBERS = 3
 MOST_VALUES = 2**19  # bounds the cells x free classes of those tables
 TEST_ROWS, MOST_TESTS = 2**18, 600  # bound one round of tests

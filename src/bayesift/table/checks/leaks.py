@@ -35,7 +35,8 @@ def scattered_rows(rows: int, count: int) -> Array:
 
 @cache
 def _draws() -> Floats:
-    return np.random.default_rng(0).random(MOST_ROWS)
+    """A common seed might be the very one that drew a simulated table's classes."""
+    return np.random.default_rng([0, MOST_ROWS]).random(MOST_ROWS)
 
 
 def rows_to_search(width: int) -> int:
