@@ -15,6 +15,7 @@ import typer
 
 from bayesift import __version__, progress
 from bayesift.atomic import unwinding_on_signals
+from bayesift.cli.help import GroupedCommand
 from bayesift.cli.options import flattened
 from bayesift.errors import InputError, Notice
 from bayesift.report.terminal import progress_bar, tell
@@ -57,7 +58,8 @@ def _application() -> typer.Typer:
     application.callback()(_overview)
     for name in COMMANDS:
         command = getattr(importlib.import_module(f"bayesift.cli.{name}"), name)
-        application.command(no_args_is_help=name != "reproduce")(flattened(command))
+        register = application.command(cls=GroupedCommand, no_args_is_help=name != "reproduce")
+        register(flattened(command))
     return application
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+from bayesift.cli.help import Heading
 from bayesift.cli.options import (
     DecisionOptions,
     FileOptions,
@@ -21,14 +22,23 @@ def assess(
     model: Annotated[str, Argument(help="A file that `bayesift fit` wrote.", metavar="MODEL")],
     data: Annotated[list[str], Argument(help="New rows, labelled or not.", metavar="DATA")],
     target: Annotated[
-        str | None, option("The column of classes, if not named as in training.", "COLUMN")
+        str | None,
+        option("The column of classes, if not named as in training.", "COLUMN", under=Heading.DATA),
     ] = None,
-    group: Annotated[str | None, option("The column of subjects, for intervals.", "COLUMN")] = None,
-    by: Annotated[str | None, option("Also score each value of this column.", "COLUMN")] = None,
+    group: Annotated[
+        str | None, option("The column of subjects, for intervals.", "COLUMN", under=Heading.DATA)
+    ] = None,
+    by: Annotated[
+        str | None,
+        option("Also score each value of this column.", "COLUMN", under=Heading.VALIDATION),
+    ] = None,
     point: ThresholdOptions,
-    report: Annotated[str | None, option("Write a page to share.", "FILE.html")] = None,
+    report: Annotated[
+        str | None, option("Write a report to share.", "FILE.html", under=Heading.OUTPUT)
+    ] = None,
     identifiers: Annotated[
-        bool, option("Let the page name its worst rows.", None, "--identifiers")
+        bool,
+        option("Let the report name its worst rows.", None, "--identifiers", under=Heading.OUTPUT),
     ] = False,
     json: Json = False,
     decisions: DecisionOptions,

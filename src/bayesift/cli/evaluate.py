@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from bayesift.cli.help import Heading
 from bayesift.cli.options import (
     MODEL_HELP,
     DecisionOptions,
@@ -25,28 +26,51 @@ from bayesift.report.terminal import show, show_json, tell
 def evaluate(
     *,
     source: TrainingOptions,
-    model: Annotated[Texts, option(f"{MODEL_HELP} Repeat it to compare.", "NAME")] = None,
+    model: Annotated[
+        Texts, option(f"{MODEL_HELP} Repeat it to compare.", "NAME", under=Heading.MODEL)
+    ] = None,
     cv: Annotated[
-        str | None, option("Folds (default 10), or loo for leave-one-out.", "N|loo")
+        str | None,
+        option("Folds (default 10), or loo for leave-one-out.", "N|loo", under=Heading.VALIDATION),
     ] = None,
-    repeats: Annotated[int, Option(help="Rounds of cross-validation.", metavar="N")] = 1,
-    test: Annotated[str | None, option("Score on this file, in place of folds.", "FILE")] = None,
+    repeats: Annotated[
+        int,
+        Option(help="Rounds of cross-validation.", metavar="N", rich_help_panel=Heading.VALIDATION),
+    ] = 1,
+    test: Annotated[
+        str | None,
+        option("Score on this file, in place of folds.", "FILE", under=Heading.VALIDATION),
+    ] = None,
     time: Annotated[
-        str | None, option("Train on the past, and test on what follows.", "COLUMN")
+        str | None,
+        option("Train on the past, and test on what follows.", "COLUMN", under=Heading.VALIDATION),
     ] = None,
-    by: Annotated[str | None, option("Also score each value of this column.", "COLUMN")] = None,
+    by: Annotated[
+        str | None,
+        option("Also score each value of this column.", "COLUMN", under=Heading.VALIDATION),
+    ] = None,
     point: ThresholdOptions,
-    permutations: Annotated[int, option("Test against N shuffles of the labels.", "N")] = 0,
-    report: Annotated[str | None, option("Write a page to share.", "FILE.html")] = None,
-    predictions: Annotated[str | None, option("Write each row's held-out answer.", "FILE")] = None,
+    permutations: Annotated[
+        int, option("Test against N shuffles of the labels.", "N", under=Heading.VALIDATION)
+    ] = 0,
+    report: Annotated[
+        str | None, option("Write a report to share.", "FILE.html", under=Heading.OUTPUT)
+    ] = None,
+    predictions: Annotated[
+        str | None, option("Write each row's held-out answer.", "FILE", under=Heading.OUTPUT)
+    ] = None,
     identifiers: Annotated[
-        bool, option("Let the page name its worst rows.", None, "--identifiers")
+        bool,
+        option("Let the report name its worst rows.", None, "--identifiers", under=Heading.OUTPUT),
     ] = False,
     json: Json = False,
     calibrate: Annotated[
         bool,
         option(
-            "As fit does. Or keep the textbook probabilities.", None, "--calibrate/--no-calibrate"
+            "Calibrate each fold as fit would (the default), or not.",
+            None,
+            "--calibrate/--no-calibrate",
+            under=Heading.MODEL,
         ),
     ] = True,
     decisions: DecisionOptions,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from bayesift.atomic import replacing
+from bayesift.cli.help import Heading
 from bayesift.cli.options import DecisionOptions, Priors, Texts, ThresholdOptions, option
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError, suggestion
@@ -16,20 +17,34 @@ FORMATS = "sql", "onnx"
 def export(
     *,
     model: Annotated[str, Argument(help="A file that `bayesift fit` wrote.", metavar="MODEL")],
-    to: Annotated[str, option("sql or onnx.", "FORMAT")],
+    to: Annotated[str, option("sql or onnx.", "FORMAT", under=Heading.OUTPUT)],
     output: Annotated[
-        str | None, option("The file to write, or else standard output.", "FILE", "-o", "--output")
+        str | None,
+        option(
+            "The file to write, or else standard output.",
+            "FILE",
+            "-o",
+            "--output",
+            under=Heading.OUTPUT,
+        ),
     ] = None,
     dialect: Annotated[
-        str | None, option("sql: duckdb (default), postgres or sqlite.", "NAME")
+        str | None, option("duckdb (default), postgres or sqlite.", "NAME", under=Heading.SQL)
     ] = None,
     table: Annotated[
-        str | None, option("sql: the table to read (default samples).", "NAME")
+        str | None, option("The table to read (default samples).", "NAME", under=Heading.SQL)
     ] = None,
-    carry: Annotated[Texts, option("sql: copy this column, such as a key.", "COLUMN")] = None,
+    carry: Annotated[
+        Texts, option("Copy this column, such as a key.", "COLUMN", under=Heading.SQL)
+    ] = None,
     priors: Priors = None,
     costs: Annotated[
-        Texts, option("Such as yes:no=10. Other errors cost 1.", "TRUTH:DECISION=COST,...")
+        Texts,
+        option(
+            "Such as yes:no=10. Other errors cost 1.",
+            "TRUTH:DECISION=COST,...",
+            under=Heading.DECISIONS,
+        ),
     ] = None,
     point: ThresholdOptions,
 ) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from bayesift.cli.help import Heading
 from bayesift.cli.options import (
     MODEL_HELP,
     DecisionOptions,
@@ -21,14 +22,27 @@ from bayesift.report.terminal import tell
 def fit(
     *,
     source: TrainingOptions,
-    output: Annotated[str, option("The model file to write.", "FILE", "-o", "--output")],
-    model: Annotated[str | None, option(MODEL_HELP, "NAME")] = None,
+    output: Annotated[
+        str, option("The model file to write.", "FILE", "-o", "--output", under=Heading.OUTPUT)
+    ],
+    model: Annotated[str | None, option(MODEL_HELP, "NAME", under=Heading.MODEL)] = None,
     calibrate: Annotated[
         bool,
-        option("Or keep the textbook probabilities.", None, "--calibrate/--no-calibrate"),
+        option(
+            "Calibrate (the default), or keep the textbook probabilities.",
+            None,
+            "--calibrate/--no-calibrate",
+            under=Heading.MODEL,
+        ),
     ] = True,
     one_class: Annotated[
-        bool, option("All rows are of one class: learn to reject others.", None, "--one-class")
+        bool,
+        option(
+            "All rows are of one class: learn to reject others.",
+            None,
+            "--one-class",
+            under=Heading.DATA,
+        ),
     ] = False,
     priors: Priors = None,
     point: ThresholdOptions,

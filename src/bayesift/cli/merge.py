@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from bayesift.cli.help import Heading
 from bayesift.cli.options import Json, option
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError
@@ -12,7 +13,9 @@ from bayesift.errors import InputError
 def merge(
     *,
     models: Annotated[list[str], Argument(help="Two or more model files.", metavar="MODEL")],
-    output: Annotated[str, option("The model file to write.", "FILE", "-o", "--output")],
+    output: Annotated[
+        str, option("The model file to write.", "FILE", "-o", "--output", under=Heading.OUTPUT)
+    ],
     json: Json = False,
 ) -> None:
     """Join models that were fitted apart, as if all their rows had been in one table."""

@@ -8,18 +8,30 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from bayesift.cli.help import Heading
 from bayesift.recipes.catalogue import DEFAULT, MODELS
 
 Texts = list[str] | None
 
 
-def option(help_text: str, metavar: str | None = None, *names: str) -> Any:
-    return Option(*names, help=help_text, metavar=metavar, show_default=False)
+def option(
+    help_text: str, metavar: str | None = None, *names: str, under: Heading = Heading.OTHER
+) -> Any:
+    return Option(
+        *names, help=help_text, metavar=metavar, show_default=False, rich_help_panel=under
+    )
 
 
-Json = Annotated[bool, option("Print JSON.", None, "--json")]
+Json = Annotated[bool, option("Print JSON.", None, "--json", under=Heading.OUTPUT)]
 Scheduler = Annotated[str | None, option("Work on the Dask cluster at this address.", "ADDRESS")]
-Priors = Annotated[Texts, option("Such as yes=0.05,no=0.95, or equal.", "CLASS=P,...")]
+Priors = Annotated[
+    Texts,
+    option(
+        "The classes' shares in use: yes=0.05,no=0.95, or equal.",
+        "CLASS=P,...",
+        under=Heading.DECISIONS,
+    ),
+]
 MODEL_HELP = f"One of {', '.join(MODELS)}. The default is {DEFAULT}."
 
 
@@ -28,25 +40,47 @@ class FileOptions:
     """The fields of `ReadOptions`."""
 
     header: Annotated[
-        bool | None, option("Whether the first row has names.", None, "--header/--no-header")
+        bool | None,
+        option(
+            "Whether the first row has names.", None, "--header/--no-header", under=Heading.FILES
+        ),
     ] = None
-    separator: Annotated[str | None, option("A character, or tab or space.", "MARK")] = None
-    decimal: Annotated[str | None, option("point or comma.", "MARK")] = None
-    encoding: Annotated[str | None, option("Such as utf-8, windows-1252 or gbk.", "NAME")] = None
-    sheet: Annotated[str | None, option("A workbook's sheet, by name or position.", "NAME")] = None
-    missing: Annotated[Texts, option("A text that marks a missing value.", "TEXT")] = None
-    categorical: Annotated[Texts, option("Read this column as categories.", "COLUMN")] = None
-    numeric: Annotated[Texts, option("Read this column as numbers.", "COLUMN")] = None
-    text: Annotated[Texts, option("Read this column as free text.", "COLUMN")] = None
-    drop: Annotated[Texts, option("Leave this column out.", "COLUMN")] = None
+    separator: Annotated[
+        str | None, option("A character, or tab or space.", "MARK", under=Heading.FILES)
+    ] = None
+    decimal: Annotated[str | None, option("point or comma.", "MARK", under=Heading.FILES)] = None
+    encoding: Annotated[
+        str | None, option("Such as utf-8, windows-1252 or gbk.", "NAME", under=Heading.FILES)
+    ] = None
+    sheet: Annotated[
+        str | None, option("A workbook's sheet, by name or position.", "NAME", under=Heading.FILES)
+    ] = None
+    missing: Annotated[
+        Texts, option("A text that marks a missing value.", "TEXT", under=Heading.COLUMNS)
+    ] = None
+    categorical: Annotated[
+        Texts, option("Read this column as categories.", "COLUMN", under=Heading.COLUMNS)
+    ] = None
+    numeric: Annotated[
+        Texts, option("Read this column as numbers.", "COLUMN", under=Heading.COLUMNS)
+    ] = None
+    text: Annotated[
+        Texts, option("Read this column as free text.", "COLUMN", under=Heading.COLUMNS)
+    ] = None
+    drop: Annotated[Texts, option("Leave this column out.", "COLUMN", under=Heading.COLUMNS)] = None
     exact_spelling: Annotated[
-        bool | None, option("Keep texts that differ by case apart.", None, "--exact-spelling")
+        bool | None,
+        option(
+            "Keep texts that differ by case apart.", None, "--exact-spelling", under=Heading.COLUMNS
+        ),
     ] = None
     transpose: Annotated[
-        bool | None, option("The file has a sample in each column.", None, "--transpose")
+        bool | None,
+        option("The file has a sample in each column.", None, "--transpose", under=Heading.FILES),
     ] = None
     labels: Annotated[
-        str | None, option("A table of classes, joined by the sample's name.", "FILE")
+        str | None,
+        option("A table of classes, joined by the sample's name.", "FILE", under=Heading.DATA),
     ] = None
 
 
@@ -56,19 +90,33 @@ class TrainingOptions:
         Texts, Argument(help="A file, several, a folder, or - for standard input.", metavar="DATA")
     ] = None
     target: Annotated[
-        str | None, option("The column of classes: a name, or a position from 1.", "COLUMN")
+        str | None,
+        option(
+            "The column of classes: a name, or a position from 1.", "COLUMN", under=Heading.DATA
+        ),
     ] = None
-    example: Annotated[str | None, option("wine or iris, in place of DATA.", "NAME")] = None
+    example: Annotated[
+        str | None, option("wine or iris, in place of DATA.", "NAME", under=Heading.DATA)
+    ] = None
     group: Annotated[
-        str | None, option("Keep rows with the same value here in one fold.", "COLUMN")
+        str | None,
+        option("Keep rows with the same value here in one fold.", "COLUMN", under=Heading.DATA),
     ] = None
-    keep: Annotated[Texts, option("Use a column that looks like an identifier.", "COLUMN")] = None
+    keep: Annotated[
+        Texts,
+        option(
+            "Use a column that would be set aside, as an identifier is.",
+            "COLUMN",
+            under=Heading.COLUMNS,
+        ),
+    ] = None
     find_units: Annotated[
         bool,
         option(
             "Keep subjects, replicates and copies whole, where the table shows them.",
             None,
             "--find-units/--no-find-units",
+            under=Heading.DATA,
         ),
     ] = True
     scheduler: Scheduler = None
@@ -76,37 +124,87 @@ class TrainingOptions:
 
 @dataclass(frozen=True)
 class ModelOptions:
-    shrinkage: Annotated[str | None, option("auto, or 0 (textbook) to 1.", "SHARE")] = None
-    alpha: Annotated[float | None, option("Added to the counts of levels.", "COUNT")] = None
-    pooling: Annotated[str | None, option("rda: auto, or 0 (qda) to 1 (lda).", "SHARE")] = None
+    shrinkage: Annotated[
+        str | None, option("auto, or 0 (textbook) to 1.", "SHARE", under=Heading.SETTINGS)
+    ] = None
+    alpha: Annotated[
+        float | None, option("Added to the counts of levels.", "COUNT", under=Heading.SETTINGS)
+    ] = None
+    pooling: Annotated[
+        str | None, option("rda: auto, or 0 (qda) to 1 (lda).", "SHARE", under=Heading.SETTINGS)
+    ] = None
     distribution: Annotated[
-        Texts, option("naive: auto, a name such as kernel, or COLUMN=NAME.", "NAME")
+        Texts,
+        option(
+            "naive: auto, a name such as kernel, or COLUMN=NAME.", "NAME", under=Heading.SETTINGS
+        ),
     ] = None
     components: Annotated[
-        str | None, option("pca-naive: a count, a share, kaiser, elbow or all.", "RULE")
+        str | None,
+        option(
+            "pca-naive: a count, a share, kaiser, elbow or all.", "RULE", under=Heading.SETTINGS
+        ),
     ] = None
     pca_scale: Annotated[
         bool | None,
-        option("pca-naive: whether to standardise first.", None, "--pca-scale/--no-pca-scale"),
+        option(
+            "pca-naive: whether to standardise first.",
+            None,
+            "--pca-scale/--no-pca-scale",
+            under=Heading.SETTINGS,
+        ),
     ] = None
     increasing: Annotated[
-        Texts, option("scorecard: the positive class may only rise with it.", "COLUMN")
+        Texts,
+        option(
+            "The positive class's odds may only rise with this column.",
+            "COLUMN",
+            under=Heading.SCORECARD,
+        ),
     ] = None
-    decreasing: Annotated[Texts, option("scorecard: or only fall.", "COLUMN")] = None
-    max_bins: Annotated[int | None, option("scorecard: of a column (default 8).", "N")] = None
-    reasons: Annotated[int | None, option("scorecard: reason codes (default 3).", "N")] = None
+    decreasing: Annotated[
+        Texts,
+        option(
+            "The positive class's odds may only fall with this column.",
+            "COLUMN",
+            under=Heading.SCORECARD,
+        ),
+    ] = None
+    max_bins: Annotated[
+        int | None, option("The most bins of a column (default 8).", "N", under=Heading.SCORECARD)
+    ] = None
+    reasons: Annotated[
+        int | None, option("Reason codes for each row (default 3).", "N", under=Heading.SCORECARD)
+    ] = None
     points_to_double: Annotated[
-        float | None, option("scorecard: whole points, so many to double the odds.", "POINTS")
+        float | None,
+        option(
+            "Use whole points, of which so many double the odds.", "POINTS", under=Heading.SCORECARD
+        ),
     ] = None
-    even_points: Annotated[float | None, option("scorecard: at even odds.", "POINTS")] = None
+    even_points: Annotated[
+        float | None,
+        option("The score at even odds (default 0).", "POINTS", under=Heading.SCORECARD),
+    ] = None
     impute: Annotated[
-        str | None, option("bagged: fill missing values by bagged trees.", "METHOD")
+        str | None,
+        option("bagged: fill missing values by bagged trees.", "METHOD", under=Heading.STEPS),
     ] = None
     spectra: Annotated[
-        str | None, option("Preprocess spectra: auto, none, snv, snv-derivative, ...", "METHOD")
+        str | None,
+        option(
+            "auto, none, snv, snv-derivative, log-ratio, ...",
+            "METHOD",
+            under=Heading.STEPS,
+        ),
     ] = None
-    scale: Annotated[str | None, option("minmax or standard.", "METHOD")] = None
-    max_columns: Annotated[int | None, option("Choose and use only so many.", "N")] = None
+    scale: Annotated[str | None, option("minmax or standard.", "METHOD", under=Heading.STEPS)] = (
+        None
+    )
+    max_columns: Annotated[
+        int | None,
+        option("Choose a panel of so many columns, and use only those.", "N", under=Heading.MODEL),
+    ] = None
     seed: Annotated[int, Option(min=0, help="For folds and samples.", metavar="N")] = 0
     jobs: Annotated[int | None, option("Threads. The default is one a core.", "N")] = None
 
@@ -114,28 +212,57 @@ class ModelOptions:
 @dataclass(frozen=True)
 class ThresholdOptions:
     threshold: Annotated[
-        float | None, option("Answer the positive class from this probability up.", "P")
+        float | None,
+        option("Answer the positive class from this probability up.", "P", under=Heading.DECISIONS),
     ] = None
     sensitivity: Annotated[
-        float | None, option("Choose the threshold that finds this share of it.", "SHARE")
+        float | None,
+        option(
+            "Choose the threshold that finds this share of positives.",
+            "SHARE",
+            under=Heading.DECISIONS,
+        ),
     ] = None
     specificity: Annotated[
-        float | None, option("Or the one that clears this share of the other.", "SHARE")
+        float | None,
+        option(
+            "Choose the threshold that clears this share of negatives.",
+            "SHARE",
+            under=Heading.DECISIONS,
+        ),
     ] = None
-    positive: Annotated[str | None, option("The class to state sensitivity for.", "CLASS")] = None
+    positive: Annotated[
+        str | None,
+        option(
+            "The positive class. By default yes, true or 1, or else the rarer.",
+            "CLASS",
+            under=Heading.DECISIONS,
+        ),
+    ] = None
 
 
 @dataclass(frozen=True)
 class DecisionOptions:
     priors: Priors = None
     costs: Annotated[
-        Texts, option("Such as yes:no=10. Other errors cost 1.", "TRUTH:DECISION=COST,...")
+        Texts,
+        option(
+            "Such as yes:no=10. Other errors cost 1.",
+            "TRUTH:DECISION=COST,...",
+            under=Heading.DECISIONS,
+        ),
     ] = None
     error_rate: Annotated[
-        float | None, option("Mark rows 'unsure', with candidates wrong this often.", "RATE")
+        float | None,
+        option(
+            "Mark rows 'unsure', with candidates wrong this often.", "RATE", under=Heading.DECISIONS
+        ),
     ] = None
     unknown_rate: Annotated[
-        float | None, option("Mark rows 'unknown', with this many false alarms.", "RATE")
+        float | None,
+        option(
+            "Mark rows 'unknown', with this many false alarms.", "RATE", under=Heading.DECISIONS
+        ),
     ] = None
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+from bayesift.cli.help import Heading
 from bayesift.cli.options import (
     DecisionOptions,
     FileOptions,
@@ -28,13 +29,21 @@ def predict(
     output: Annotated[
         str | None,
         option(
-            "A .csv, .xlsx or .parquet file, or else standard output.", "FILE", "-o", "--output"
+            "A .csv, .xlsx or .parquet file, or else standard output.",
+            "FILE",
+            "-o",
+            "--output",
+            under=Heading.OUTPUT,
         ),
     ] = None,
-    explain: Annotated[bool, option("Add each column's evidence.", None, "--explain")] = False,
+    explain: Annotated[
+        bool, option("Add each column's evidence.", None, "--explain", under=Heading.OUTPUT)
+    ] = False,
     decisions: DecisionOptions,
     point: ThresholdOptions,
-    carry: Annotated[Texts, option("Copy this column too, like the identifiers.", "COLUMN")] = None,
+    carry: Annotated[
+        Texts, option("Copy this column too, like the identifiers.", "COLUMN", under=Heading.OUTPUT)
+    ] = None,
     scheduler: Scheduler = None,
     json: Json = False,
     files: FileOptions,

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from bayesift.cli.help import Heading
 from bayesift.cli.options import option
 from bayesift.cli.paths import check_output
 from bayesift.report.terminal import show, tell
@@ -10,9 +11,12 @@ from bayesift.report.terminal import show, tell
 def reproduce(
     *,
     data: Annotated[
-        str | None, option("A folder with the UCI files, or a diabetes table.", "FOLDER")
+        str | None,
+        option("A folder with the UCI files, or a diabetes table.", "FOLDER", under=Heading.DATA),
     ] = None,
-    report: Annotated[str | None, option("Write a page to share.", "FILE.html")] = None,
+    report: Annotated[
+        str | None, option("Write a report to share.", "FILE.html", under=Heading.OUTPUT)
+    ] = None,
 ) -> None:
     """Repeat the Wine tutorial and the PCA-NBC paper, with their figures beside ours."""
     from bayesift.reproduce.experiments import as_sections, run_experiments, write_page

@@ -1,0 +1,39 @@
+"""A command's help, with its options under headings."""
+
+from enum import StrEnum
+from typing import Any
+
+from typer.core import TyperCommand
+
+
+class Heading(StrEnum):
+    """What an option is for. Help lists the headings in this order."""
+
+    ARGUMENTS = "Arguments"
+    DATA = "Data"
+    MODEL = "Model"
+    OUTPUT = "Output"
+    SQL = "SQL"
+    VALIDATION = "Validation"
+    DECISIONS = "Decisions"
+    COLUMNS = "Columns"
+    FILES = "File layout, where it is guessed wrongly"
+    STEPS = "Preprocessing, for any model"
+    SETTINGS = "Settings of the classical models"
+    SCORECARD = "Settings of the scorecard"
+    OTHER = "Options"
+
+
+class GroupedCommand(TyperCommand):
+    """Shows each `rich_help_panel` in plain text, since importing Rich would slow the help."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        records: dict[str, list[tuple[str, str]]] = {heading: [] for heading in Heading}
+        for parameter in self.get_params(ctx):
+            usual = Heading.ARGUMENTS if parameter.param_type_name == "argument" else Heading.OTHER
+            if record := parameter.get_help_record(ctx):
+                records[getattr(parameter, "rich_help_panel", None) or usual].append(record)
+        for heading, listed in records.items():
+            if listed:
+                with formatter.section(heading):
+                    formatter.write_dl(listed)
