@@ -196,6 +196,23 @@ def test_no_combination_of_a_few_rows_is_stored():
     )
 
 
+def test_an_id_that_recurs_is_a_feature_when_kept_and_its_rare_combinations_are_told_of():
+    random = np.random.default_rng(0)
+    shares = 1 / np.arange(1, 1501) ** 0.7
+    who = random.choice(1500, 12_000, p=shares / shares.sum())
+    what = (who + random.integers(3, size=len(who))) % 30
+    odds = random.normal(size=1500)[who] + random.normal(0, 1.5, (1500, 30))[who, what]
+    table = named(np.column_stack([who, what])).rename(
+        {"column_0": "customer_id", "column_1": "shelf"}
+    )
+    table = table.with_columns(y=random.random(len(who)) < expit(odds))
+    with pytest.warns(bs.Notice, match="--keep 'customer_id'.*will recur in use"):
+        without = bs.AutoBayes().fit(table[2000:], "y")
+    with pytest.warns(bs.Notice, match="combinations of the values of 'customer_id'.*two training"):
+        kept = bs.AutoBayes().fit(table[2000:], "y", keep="customer_id")
+    assert kept.score(table[:2000], "y") > without.score(table[:2000], "y") + 0.1
+
+
 def test_a_search_finds_the_cells_that_a_list_of_all_combinations_does():
     random = np.random.default_rng(0)
     keys = np.unique(random.integers(900 * 700, size=5000))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +9,7 @@ import numpy as np
 from bayesift.arrays import Floats
 from bayesift.auto.boosted_trees import LEAST_GAIN, TreeBoosting
 from bayesift.auto.component import Component, Request, Stacker, Weights, largest, shares_of
-from bayesift.auto.effects.component import FewLevelEffects
-from bayesift.auto.effects.passes import over_all_rows
-from bayesift.auto.effects.posterior import Posterior
+from bayesift.auto.effects.passes import with_effects
 from bayesift.auto.feature_space import summed
 from bayesift.auto.registry import COMPONENTS
 from bayesift.auto.sample import TrainingSample, draw_sample
@@ -29,7 +26,6 @@ from bayesift.fitting.credence import (
 )
 from bayesift.fitting.recipe import HeldOut, Plan
 from bayesift.fitting.stacking import stacking_offsets
-from bayesift.stats.counts import Counts
 from bayesift.stats.summary import Summary
 from bayesift.table.labelled import Labelled
 
@@ -111,28 +107,7 @@ def _stacked(stacker: Stacker) -> Plan:
     columns = float(sample.weights.mean()), tables.weights(weights), tables.weights(fallback)
     stack = Stack(tables.grid, *columns, forms, offsets, fallback_weights(sample, reliance))
     plan = Plan((stack,), apart, details=details, priors=priors, held_out=held_out)
-    effects = {c: weight for c, weight in weights.items() if isinstance(c, FewLevelEffects)}
-    if not effects:
-        return plan
-    model = next(iter(effects)).model
-    by_table = np.sum([weight * each.tables for each, weight in effects.items()], axis=0)
-    then = partial(_with_effects, plan, stack, model.posterior, model.rows, by_table)
-    return Plan((stack,), then=then)
-
-
-def _with_effects(
-    plan: Plan, stack: Stack, posterior: Posterior, rows: int, weights: Floats, summary: Summary
-) -> Plan:
-    """Once the stack's tables are counted: add the effects, with these weights on their tables."""
-
-    def finish(posterior: Posterior) -> Plan:
-        whole = replace(stack, forms=(*stack.forms, posterior.form(weights)))
-        (counts,) = summary.parts
-        assert isinstance(counts, Counts)
-        (estimate,) = whole.estimate(counts, summary.as_frequencies())
-        return replace(plan, terms=(), forms=(*plan.forms, *estimate.forms))
-
-    return over_all_rows(posterior, rows, stack.mean_weight, summary, finish)
+    return with_effects(plan, stack, weights)
 
 
 class _Weighting(NamedTuple):

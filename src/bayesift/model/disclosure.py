@@ -11,6 +11,7 @@ from bayesift.stats.scatter import Scatter
 
 FEW_UNITS = 5  # the means and variances of fewer come close to the rows themselves
 SMALL = "classes_with_few_units"  # the key in `details`, where rows alone do not show it
+COMBINED = "columns_in_rare_combinations"  # the key in `details`
 ADVICE = " Share it only with those who may see these rows."
 
 
@@ -24,7 +25,16 @@ def disclosures(model: Model) -> list[str]:
 
 def verbatim(model: Model) -> list[str]:
     """Those of what it holds just as the table had it. Fitting tells of these too."""
-    return [*_kept_rows(model), *level_disclosures(model)]
+    return [*_kept_rows(model), *level_disclosures(model), *_combinations(model)]
+
+
+def _combinations(model: Model) -> list[str]:
+    if not (columns := model.details.get(COMBINED)):
+        return []
+    return [
+        f"The model holds combinations of the values of {listing(columns)} that as few as two "
+        f"training rows had, since it uses them.{ADVICE} Or drop those that can name a person."
+    ]
 
 
 def _kept_rows(model: Model) -> list[str]:

@@ -1,5 +1,7 @@
 """The mixed model's tables as two components: those that trees could learn too, and the rest."""
 
+from itertools import compress
+
 import numpy as np
 
 from bayesift.arrays import Floats
@@ -35,6 +37,13 @@ class FewLevelEffects(Component):
         titles = [*map(self._title, self.model.posterior.tables)]
         named = largest(titles, self.model.spreads * self.tables, MOST_LINES)
         return with_rest(named, f"other {self.name}")
+
+    def in_rare_combinations(self) -> list[str]:
+        """The columns of the tables that keep a combination which only a few rows have."""
+        tables = compress(self.model.posterior.tables, self.tables & self.model.rare)
+        return [
+            self.sample.data.schema.names[at] for cells in tables for at in self._columns(cells)
+        ]
 
     def _columns(self, cells: Combinations) -> list[int]:
         return [self.model.posterior.axes[at].column(self.sample.data.schema) for at in cells.axes]

@@ -12,10 +12,10 @@ from bayesift.forms.level_effects import MOST_DIRECT, Combinations, slope_factor
 from bayesift.table.grid import Axis, Grid
 
 # A combination with fewer rows has no effect of its own, as that would tell of these rows. The
-# lower bound holds beside a column whose levels of a few rows the model already keeps.
+# lower bound holds beside a column whose levels of a few rows the model keeps. Saving then says so.
 LEAST_ROWS, LEAST_ROWS_OF_RARE = 5, 2
 LEAST_OTHER_ROWS = 50  # of all the rare combinations, for them to have one effect together
-MANY_RARE = 10  # levels of under LEAST_ROWS, from which the model says that it keeps them
+MANY_RARE = 10  # levels of under LEAST_ROWS that make such a column
 
 
 class EffectTable(NamedTuple):
@@ -71,6 +71,11 @@ class Design:
             return False
         rows = self.sample.level_rows[axis.source][1:]
         return bool(np.count_nonzero((rows > 0) & (rows < LEAST_ROWS)) >= MANY_RARE)
+
+
+def has_rare_combinations(table: EffectTable) -> bool:
+    rows = np.bincount(table.rows)[1:]
+    return len(table.cells.axes) > 1 and bool(rows.min(initial=LEAST_ROWS) < LEAST_ROWS)
 
 
 def _numbered(keys: Array, sizes: tuple[int, ...]) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ import numpy as np
 from bayesift.arrays import Floats
 from bayesift.auto.component import Stacker
 from bayesift.auto.effects.backfitting import Backfit
-from bayesift.auto.effects.design import Design, EffectTable
+from bayesift.auto.effects.design import Design, EffectTable, has_rare_combinations
 from bayesift.auto.effects.posterior import Posterior
 from bayesift.auto.effects.search import has_missed_pair, search_tables
 from bayesift.auto.sample import Budget, smoothed_shares
@@ -30,6 +30,7 @@ class MixedModel:
     The `posterior` is from the first `rows` of the sample. A table is of `many_levels` if trees
     cannot tell all of them apart. `evidence` has that of the other tables and then of these, each
     classes x rows and out of fold. `spreads` has the variance of each table's effects over rows.
+    A `rare` table keeps combinations that only a few rows have.
     """
 
     def __init__(self, stacker: Stacker) -> None:
@@ -42,6 +43,7 @@ class MixedModel:
             design, ready = Design(sample, axes, self.rows), {}
             tables = parallel_map(design.like, tables, stacker.n_jobs)
         self.many_levels = np.array([max(t.cells.sizes, default=0) > MASK_BITS for t in tables])
+        self.rare = np.array([*map(has_rare_combinations, tables)])
         self.evidence = np.zeros((2, len(sample.prior), len(design)), np.float32)
 
         def fit_without(fold: int) -> None:

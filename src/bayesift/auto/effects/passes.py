@@ -8,9 +8,14 @@ from typing import NoReturn, Self
 import numpy as np
 
 from bayesift.arrays import Floats
+from bayesift.auto.component import Weights
+from bayesift.auto.effects.component import FewLevelEffects
 from bayesift.auto.effects.posterior import Posterior
+from bayesift.auto.stack import Stack
 from bayesift.compute.threads import spans
 from bayesift.fitting.recipe import Plan
+from bayesift.model.disclosure import COMBINED
+from bayesift.stats.counts import Counts
 from bayesift.stats.statistic import Alignment, Statistic
 from bayesift.stats.summary import Summary
 from bayesift.table.labelled import Labelled
@@ -52,28 +57,46 @@ class Gradients(Term):
         return 2 * sum(map(len, self.posterior.tables))
 
 
-def over_all_rows(
-    posterior: Posterior,
-    sampled: int,
-    mean_weight: float,
-    summary: Summary,
-    finish: Callable[[Posterior], Plan],
-) -> Plan:
-    """The plan that steps a posterior from `sampled` rows to all that the summary counts.
+def with_effects(plan: Plan, stack: Stack, weights: Weights) -> Plan:
+    """The plan of a stack, with the effects that have weight in it.
 
-    There is a pass for each doubling of the rows, up to MOST_PASSES. Weights are scaled to their
-    `mean_weight` in the sample.
+    The first pass counts the stack's tables, and so the rows. For each doubling of the rows past
+    the sample, up to MOST_PASSES, the effects then take a step.
     """
-    rows, weights = float(summary.rows.sum()), summary.weight[0]
-    scale = mean_weight * rows / weights.sum()
+    chosen = {each: weight for each, weight in weights.items() if isinstance(each, FewLevelEffects)}
+    if not chosen:
+        return plan
+    model = next(iter(chosen)).model
+    by_table = np.sum([weight * each.tables for each, weight in chosen.items()], axis=0)
+    posterior, sampled = model.posterior, model.rows  # the passes let all else go
+    if rare := {name for each in chosen for name in each.in_rare_combinations()}:
+        plan = replace(plan, details={**plan.details, COMBINED: tuple(sorted(rare))})
 
-    def plan(posterior: Posterior, passes: int) -> Plan:
-        def then(summary: Summary) -> Plan:
-            (part,) = summary.parts
-            assert isinstance(part, CellSums)
-            return plan(posterior.stepped(scale * part.sums[0]), passes - 1)
+    def counted(summary: Summary) -> Plan:
+        def finish(posterior: Posterior) -> Plan:
+            whole = replace(stack, forms=(*stack.forms, posterior.form(by_table)))
+            (counts,) = summary.parts
+            assert isinstance(counts, Counts)
+            (estimate,) = whole.estimate(counts, summary)
+            return replace(plan, terms=(), forms=(*plan.forms, *estimate.forms))
 
-        return Plan((Gradients(posterior),), then=then) if passes > 0 else finish(posterior)
+        rows, totals = float(summary.rows.sum()), summary.weight[0]
+        scale = stack.mean_weight * rows / totals.sum()
+        passes = min(math.ceil(math.log2(rows / sampled)), MOST_PASSES)
+        start = replace(posterior, log_prior=np.log(scale * totals + 0.5))
+        return _steps(start, passes, scale, finish)
 
-    passes = min(math.ceil(math.log2(rows / sampled)), MOST_PASSES)
-    return plan(replace(posterior, log_prior=np.log(scale * weights + 0.5)), passes)
+    return Plan((stack,), then=counted)
+
+
+def _steps(
+    posterior: Posterior, passes: int, scale: float, finish: Callable[[Posterior], Plan]
+) -> Plan:
+    """`scale` takes the rows' weights to those that they had in the sample."""
+
+    def then(summary: Summary) -> Plan:
+        (part,) = summary.parts
+        assert isinstance(part, CellSums)
+        return _steps(posterior.stepped(scale * part.sums[0]), passes - 1, scale, finish)
+
+    return Plan((Gradients(posterior),), then=then) if passes > 0 else finish(posterior)

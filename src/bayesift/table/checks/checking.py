@@ -329,7 +329,12 @@ class _SetAside:
             self.doubts += [doubt] if may_be_serial(content[:_SERIAL_ROWS]) else []
 
     def add(self, name: str, reason: str, has_words: bool = False) -> None:
-        remedy = f"--keep {name!r} (keep= in Python) uses it."
+        remedy = f"--keep {name!r} (keep= in Python) uses it"
+        remedy += (
+            "."
+            if reason in (ROW_NUMBERS, TIMES)
+            else ", which is right if its values will recur in use."
+        )
         remedy += f" If it is free text, give --text {name!r} (text=)." * has_words
         self.identifiers[name] = f"Set aside column {name!r}, which {reason}. {remedy}"
 
