@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from bayesift.cli.help import Heading
+from bayesift.cli.help import Purpose
 from bayesift.cli.options import (
     DecisionOptions,
     FileOptions,
@@ -23,22 +23,22 @@ def assess(
     data: Annotated[list[str], Argument(help="New rows, labelled or not.", metavar="DATA")],
     target: Annotated[
         str | None,
-        option("The column of classes, if not named as in training.", "COLUMN", under=Heading.DATA),
+        option("The column of classes, if not named as in training.", "COLUMN", under=Purpose.DATA),
     ] = None,
     group: Annotated[
-        str | None, option("The column of subjects, for intervals.", "COLUMN", under=Heading.DATA)
+        str | None, option("The column of subjects, for intervals.", "COLUMN", under=Purpose.DATA)
     ] = None,
     by: Annotated[
         str | None,
-        option("Also score each value of this column.", "COLUMN", under=Heading.VALIDATION),
+        option("Also score each value of this column.", "COLUMN", under=Purpose.VALIDATION),
     ] = None,
     point: ThresholdOptions,
     report: Annotated[
-        str | None, option("Write a report to share.", "FILE.html", under=Heading.OUTPUT)
+        str | None, option("Write a report to share.", "FILE.html", under=Purpose.OUTPUT)
     ] = None,
     identifiers: Annotated[
         bool,
-        option("Let the report name its worst rows.", None, "--identifiers", under=Heading.OUTPUT),
+        option("Let the report name its worst rows.", None, "--identifiers", under=Purpose.OUTPUT),
     ] = False,
     json: Json = False,
     decisions: DecisionOptions,

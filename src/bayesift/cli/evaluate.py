@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from bayesift.cli.help import Heading
+from bayesift.cli.help import Purpose
 from bayesift.cli.options import (
     MODEL_HELP,
     DecisionOptions,
@@ -27,41 +27,41 @@ def evaluate(
     *,
     source: TrainingOptions,
     model: Annotated[
-        Texts, option(f"{MODEL_HELP} Repeat it to compare.", "NAME", under=Heading.MODEL)
+        Texts, option(f"{MODEL_HELP} Repeat it to compare.", "NAME", under=Purpose.MODEL)
     ] = None,
     cv: Annotated[
         str | None,
-        option("Folds (default 10), or loo for leave-one-out.", "N|loo", under=Heading.VALIDATION),
+        option("Folds (default 10), or loo for leave-one-out.", "N|loo", under=Purpose.VALIDATION),
     ] = None,
     repeats: Annotated[
         int,
-        Option(help="Rounds of cross-validation.", metavar="N", rich_help_panel=Heading.VALIDATION),
+        Option(help="Rounds of cross-validation.", metavar="N", rich_help_panel=Purpose.VALIDATION),
     ] = 1,
     test: Annotated[
         str | None,
-        option("Score on this file, in place of folds.", "FILE", under=Heading.VALIDATION),
+        option("Score on this file, in place of folds.", "FILE", under=Purpose.VALIDATION),
     ] = None,
     time: Annotated[
         str | None,
-        option("Train on the past, and test on what follows.", "COLUMN", under=Heading.VALIDATION),
+        option("Train on the past, and test on what follows.", "COLUMN", under=Purpose.VALIDATION),
     ] = None,
     by: Annotated[
         str | None,
-        option("Also score each value of this column.", "COLUMN", under=Heading.VALIDATION),
+        option("Also score each value of this column.", "COLUMN", under=Purpose.VALIDATION),
     ] = None,
     point: ThresholdOptions,
     permutations: Annotated[
-        int, option("Test against N shuffles of the labels.", "N", under=Heading.VALIDATION)
+        int, option("Test against N shuffles of the labels.", "N", under=Purpose.VALIDATION)
     ] = 0,
     report: Annotated[
-        str | None, option("Write a report to share.", "FILE.html", under=Heading.OUTPUT)
+        str | None, option("Write a report to share.", "FILE.html", under=Purpose.OUTPUT)
     ] = None,
     predictions: Annotated[
-        str | None, option("Write each row's held-out answer.", "FILE", under=Heading.OUTPUT)
+        str | None, option("Write each row's held-out answer.", "FILE", under=Purpose.OUTPUT)
     ] = None,
     identifiers: Annotated[
         bool,
-        option("Let the report name its worst rows.", None, "--identifiers", under=Heading.OUTPUT),
+        option("Let the report name its worst rows.", None, "--identifiers", under=Purpose.OUTPUT),
     ] = False,
     json: Json = False,
     calibrate: Annotated[
@@ -70,7 +70,7 @@ def evaluate(
             "Calibrate each fold as fit would (the default), or not.",
             None,
             "--calibrate/--no-calibrate",
-            under=Heading.MODEL,
+            under=Purpose.MODEL,
         ),
     ] = True,
     decisions: DecisionOptions,

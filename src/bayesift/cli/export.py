@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from bayesift.atomic import replacing
-from bayesift.cli.help import Heading
+from bayesift.cli.help import Purpose
 from bayesift.cli.options import DecisionOptions, Priors, Texts, ThresholdOptions, option
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError, suggestion
@@ -17,7 +17,7 @@ FORMATS = "sql", "onnx"
 def export(
     *,
     model: Annotated[str, Argument(help="A file that `bayesift fit` wrote.", metavar="MODEL")],
-    to: Annotated[str, option("sql or onnx.", "FORMAT", under=Heading.OUTPUT)],
+    to: Annotated[str, option("sql or onnx.", "FORMAT", under=Purpose.OUTPUT)],
     output: Annotated[
         str | None,
         option(
@@ -25,17 +25,17 @@ def export(
             "FILE",
             "-o",
             "--output",
-            under=Heading.OUTPUT,
+            under=Purpose.OUTPUT,
         ),
     ] = None,
     dialect: Annotated[
-        str | None, option("duckdb (default), postgres or sqlite.", "NAME", under=Heading.SQL)
+        str | None, option("duckdb (default), postgres or sqlite.", "NAME", under=Purpose.SQL)
     ] = None,
     table: Annotated[
-        str | None, option("The table to read (default samples).", "NAME", under=Heading.SQL)
+        str | None, option("The table to read (default samples).", "NAME", under=Purpose.SQL)
     ] = None,
     carry: Annotated[
-        Texts, option("Copy this column, such as a key.", "COLUMN", under=Heading.SQL)
+        Texts, option("Copy this column, such as a key.", "COLUMN", under=Purpose.SQL)
     ] = None,
     priors: Priors = None,
     costs: Annotated[
@@ -43,7 +43,7 @@ def export(
         option(
             "Such as yes:no=10. Other errors cost 1.",
             "TRUTH:DECISION=COST,...",
-            under=Heading.DECISIONS,
+            under=Purpose.DECISIONS,
         ),
     ] = None,
     point: ThresholdOptions,

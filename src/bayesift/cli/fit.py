@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from bayesift.cli.help import Heading
+from bayesift.cli.help import Purpose
 from bayesift.cli.options import (
     MODEL_HELP,
     DecisionOptions,
@@ -23,16 +23,16 @@ def fit(
     *,
     source: TrainingOptions,
     output: Annotated[
-        str, option("The model file to write.", "FILE", "-o", "--output", under=Heading.OUTPUT)
+        str, option("The model file to write.", "FILE", "-o", "--output", under=Purpose.OUTPUT)
     ],
-    model: Annotated[str | None, option(MODEL_HELP, "NAME", under=Heading.MODEL)] = None,
+    model: Annotated[str | None, option(MODEL_HELP, "NAME", under=Purpose.MODEL)] = None,
     calibrate: Annotated[
         bool,
         option(
             "Calibrate (the default), or keep the textbook probabilities.",
             None,
             "--calibrate/--no-calibrate",
-            under=Heading.MODEL,
+            under=Purpose.MODEL,
         ),
     ] = True,
     one_class: Annotated[
@@ -41,7 +41,7 @@ def fit(
             "All rows are of one class: learn to reject others.",
             None,
             "--one-class",
-            under=Heading.DATA,
+            under=Purpose.DATA,
         ),
     ] = False,
     priors: Priors = None,

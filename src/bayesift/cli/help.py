@@ -6,8 +6,8 @@ from typing import Any
 from typer.core import TyperCommand
 
 
-class Heading(StrEnum):
-    """What an option is for. Help lists the headings in this order."""
+class Purpose(StrEnum):
+    """What an option is for. These are the headings of the help, in their order."""
 
     ARGUMENTS = "Arguments"
     DATA = "Data"
@@ -28,12 +28,12 @@ class GroupedCommand(TyperCommand):
     """Shows each `rich_help_panel` in plain text, since importing Rich would slow the help."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        records: dict[str, list[tuple[str, str]]] = {heading: [] for heading in Heading}
+        records: dict[str, list[tuple[str, str]]] = {purpose: [] for purpose in Purpose}
         for parameter in self.get_params(ctx):
-            usual = Heading.ARGUMENTS if parameter.param_type_name == "argument" else Heading.OTHER
+            usual = Purpose.ARGUMENTS if parameter.param_type_name == "argument" else Purpose.OTHER
             if record := parameter.get_help_record(ctx):
                 records[getattr(parameter, "rich_help_panel", None) or usual].append(record)
-        for heading, listed in records.items():
+        for purpose, listed in records.items():
             if listed:
-                with formatter.section(heading):
+                with formatter.section(purpose):
                     formatter.write_dl(listed)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from bayesift.cli.help import Heading
+from bayesift.cli.help import Purpose
 from bayesift.cli.options import FileOptions, Json, Texts, option
 from bayesift.report.terminal import show, show_json
 
@@ -13,17 +13,17 @@ def inspect(
     *,
     paths: Annotated[list[str], Argument(help="A table or a model file.", metavar="DATA|MODEL")],
     target: Annotated[
-        str | None, option("Also check against these classes.", "COLUMN", under=Heading.DATA)
+        str | None, option("Also check against these classes.", "COLUMN", under=Purpose.DATA)
     ] = None,
     group: Annotated[
-        str | None, option("The column of subjects.", "COLUMN", under=Heading.DATA)
+        str | None, option("The column of subjects.", "COLUMN", under=Purpose.DATA)
     ] = None,
     keep: Annotated[
         Texts,
         option(
             "Use a column that would be set aside, as an identifier is.",
             "COLUMN",
-            under=Heading.COLUMNS,
+            under=Purpose.COLUMNS,
         ),
     ] = None,
     json: Json = False,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from bayesift.cli.help import Heading
+from bayesift.cli.help import Purpose
 from bayesift.cli.options import Json, option
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError
@@ -14,7 +14,7 @@ def merge(
     *,
     models: Annotated[list[str], Argument(help="Two or more model files.", metavar="MODEL")],
     output: Annotated[
-        str, option("The model file to write.", "FILE", "-o", "--output", under=Heading.OUTPUT)
+        str, option("The model file to write.", "FILE", "-o", "--output", under=Purpose.OUTPUT)
     ],
     json: Json = False,
 ) -> None:

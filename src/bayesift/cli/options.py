@@ -8,28 +8,28 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from bayesift.cli.help import Heading
+from bayesift.cli.help import Purpose
 from bayesift.recipes.catalogue import DEFAULT, MODELS
 
 Texts = list[str] | None
 
 
 def option(
-    help_text: str, metavar: str | None = None, *names: str, under: Heading = Heading.OTHER
+    help_text: str, metavar: str | None = None, *names: str, under: Purpose = Purpose.OTHER
 ) -> Any:
     return Option(
         *names, help=help_text, metavar=metavar, show_default=False, rich_help_panel=under
     )
 
 
-Json = Annotated[bool, option("Print JSON.", None, "--json", under=Heading.OUTPUT)]
+Json = Annotated[bool, option("Print JSON.", None, "--json", under=Purpose.OUTPUT)]
 Scheduler = Annotated[str | None, option("Work on the Dask cluster at this address.", "ADDRESS")]
 Priors = Annotated[
     Texts,
     option(
         "The classes' shares in use: yes=0.05,no=0.95, or equal.",
         "CLASS=P,...",
-        under=Heading.DECISIONS,
+        under=Purpose.DECISIONS,
     ),
 ]
 MODEL_HELP = f"One of {', '.join(MODELS)}. The default is {DEFAULT}."
@@ -42,45 +42,45 @@ class FileOptions:
     header: Annotated[
         bool | None,
         option(
-            "Whether the first row has names.", None, "--header/--no-header", under=Heading.FILES
+            "Whether the first row has names.", None, "--header/--no-header", under=Purpose.FILES
         ),
     ] = None
     separator: Annotated[
-        str | None, option("A character, or tab or space.", "MARK", under=Heading.FILES)
+        str | None, option("A character, or tab or space.", "MARK", under=Purpose.FILES)
     ] = None
-    decimal: Annotated[str | None, option("point or comma.", "MARK", under=Heading.FILES)] = None
+    decimal: Annotated[str | None, option("point or comma.", "MARK", under=Purpose.FILES)] = None
     encoding: Annotated[
-        str | None, option("Such as utf-8, windows-1252 or gbk.", "NAME", under=Heading.FILES)
+        str | None, option("Such as utf-8, windows-1252 or gbk.", "NAME", under=Purpose.FILES)
     ] = None
     sheet: Annotated[
-        str | None, option("A workbook's sheet, by name or position.", "NAME", under=Heading.FILES)
+        str | None, option("A workbook's sheet, by name or position.", "NAME", under=Purpose.FILES)
     ] = None
     missing: Annotated[
-        Texts, option("A text that marks a missing value.", "TEXT", under=Heading.COLUMNS)
+        Texts, option("A text that marks a missing value.", "TEXT", under=Purpose.COLUMNS)
     ] = None
     categorical: Annotated[
-        Texts, option("Read this column as categories.", "COLUMN", under=Heading.COLUMNS)
+        Texts, option("Read this column as categories.", "COLUMN", under=Purpose.COLUMNS)
     ] = None
     numeric: Annotated[
-        Texts, option("Read this column as numbers.", "COLUMN", under=Heading.COLUMNS)
+        Texts, option("Read this column as numbers.", "COLUMN", under=Purpose.COLUMNS)
     ] = None
     text: Annotated[
-        Texts, option("Read this column as free text.", "COLUMN", under=Heading.COLUMNS)
+        Texts, option("Read this column as free text.", "COLUMN", under=Purpose.COLUMNS)
     ] = None
-    drop: Annotated[Texts, option("Leave this column out.", "COLUMN", under=Heading.COLUMNS)] = None
+    drop: Annotated[Texts, option("Leave this column out.", "COLUMN", under=Purpose.COLUMNS)] = None
     exact_spelling: Annotated[
         bool | None,
         option(
-            "Keep texts that differ by case apart.", None, "--exact-spelling", under=Heading.COLUMNS
+            "Keep texts that differ by case apart.", None, "--exact-spelling", under=Purpose.COLUMNS
         ),
     ] = None
     transpose: Annotated[
         bool | None,
-        option("The file has a sample in each column.", None, "--transpose", under=Heading.FILES),
+        option("The file has a sample in each column.", None, "--transpose", under=Purpose.FILES),
     ] = None
     labels: Annotated[
         str | None,
-        option("A table of classes, joined by the sample's name.", "FILE", under=Heading.DATA),
+        option("A table of classes, joined by the sample's name.", "FILE", under=Purpose.DATA),
     ] = None
 
 
@@ -92,22 +92,22 @@ class TrainingOptions:
     target: Annotated[
         str | None,
         option(
-            "The column of classes: a name, or a position from 1.", "COLUMN", under=Heading.DATA
+            "The column of classes: a name, or a position from 1.", "COLUMN", under=Purpose.DATA
         ),
     ] = None
     example: Annotated[
-        str | None, option("wine or iris, in place of DATA.", "NAME", under=Heading.DATA)
+        str | None, option("wine or iris, in place of DATA.", "NAME", under=Purpose.DATA)
     ] = None
     group: Annotated[
         str | None,
-        option("Keep rows with the same value here in one fold.", "COLUMN", under=Heading.DATA),
+        option("Keep rows with the same value here in one fold.", "COLUMN", under=Purpose.DATA),
     ] = None
     keep: Annotated[
         Texts,
         option(
             "Use a column that would be set aside, as an identifier is.",
             "COLUMN",
-            under=Heading.COLUMNS,
+            under=Purpose.COLUMNS,
         ),
     ] = None
     find_units: Annotated[
@@ -116,7 +116,7 @@ class TrainingOptions:
             "Keep subjects, replicates and copies whole, where the table shows them.",
             None,
             "--find-units/--no-find-units",
-            under=Heading.DATA,
+            under=Purpose.DATA,
         ),
     ] = True
     scheduler: Scheduler = None
@@ -125,24 +125,24 @@ class TrainingOptions:
 @dataclass(frozen=True)
 class ModelOptions:
     shrinkage: Annotated[
-        str | None, option("auto, or 0 (textbook) to 1.", "SHARE", under=Heading.SETTINGS)
+        str | None, option("auto, or 0 (textbook) to 1.", "SHARE", under=Purpose.SETTINGS)
     ] = None
     alpha: Annotated[
-        float | None, option("Added to the counts of levels.", "COUNT", under=Heading.SETTINGS)
+        float | None, option("Added to the counts of levels.", "COUNT", under=Purpose.SETTINGS)
     ] = None
     pooling: Annotated[
-        str | None, option("rda: auto, or 0 (qda) to 1 (lda).", "SHARE", under=Heading.SETTINGS)
+        str | None, option("rda: auto, or 0 (qda) to 1 (lda).", "SHARE", under=Purpose.SETTINGS)
     ] = None
     distribution: Annotated[
         Texts,
         option(
-            "naive: auto, a name such as kernel, or COLUMN=NAME.", "NAME", under=Heading.SETTINGS
+            "naive: auto, a name such as kernel, or COLUMN=NAME.", "NAME", under=Purpose.SETTINGS
         ),
     ] = None
     components: Annotated[
         str | None,
         option(
-            "pca-naive: a count, a share, kaiser, elbow or all.", "RULE", under=Heading.SETTINGS
+            "pca-naive: a count, a share, kaiser, elbow or all.", "RULE", under=Purpose.SETTINGS
         ),
     ] = None
     pca_scale: Annotated[
@@ -151,7 +151,7 @@ class ModelOptions:
             "pca-naive: whether to standardise first.",
             None,
             "--pca-scale/--no-pca-scale",
-            under=Heading.SETTINGS,
+            under=Purpose.SETTINGS,
         ),
     ] = None
     increasing: Annotated[
@@ -159,7 +159,7 @@ class ModelOptions:
         option(
             "The positive class's odds may only rise with this column.",
             "COLUMN",
-            under=Heading.SCORECARD,
+            under=Purpose.SCORECARD,
         ),
     ] = None
     decreasing: Annotated[
@@ -167,43 +167,43 @@ class ModelOptions:
         option(
             "The positive class's odds may only fall with this column.",
             "COLUMN",
-            under=Heading.SCORECARD,
+            under=Purpose.SCORECARD,
         ),
     ] = None
     max_bins: Annotated[
-        int | None, option("The most bins of a column (default 8).", "N", under=Heading.SCORECARD)
+        int | None, option("The most bins of a column (default 8).", "N", under=Purpose.SCORECARD)
     ] = None
     reasons: Annotated[
-        int | None, option("Reason codes for each row (default 3).", "N", under=Heading.SCORECARD)
+        int | None, option("Reason codes for each row (default 3).", "N", under=Purpose.SCORECARD)
     ] = None
     points_to_double: Annotated[
         float | None,
         option(
-            "Use whole points, of which so many double the odds.", "POINTS", under=Heading.SCORECARD
+            "Use whole points, of which so many double the odds.", "POINTS", under=Purpose.SCORECARD
         ),
     ] = None
     even_points: Annotated[
         float | None,
-        option("The score at even odds (default 0).", "POINTS", under=Heading.SCORECARD),
+        option("The score at even odds (default 0).", "POINTS", under=Purpose.SCORECARD),
     ] = None
     impute: Annotated[
         str | None,
-        option("bagged: fill missing values by bagged trees.", "METHOD", under=Heading.STEPS),
+        option("bagged: fill missing values by bagged trees.", "METHOD", under=Purpose.STEPS),
     ] = None
     spectra: Annotated[
         str | None,
         option(
             "auto, none, snv, snv-derivative, log-ratio, ...",
             "METHOD",
-            under=Heading.STEPS,
+            under=Purpose.STEPS,
         ),
     ] = None
-    scale: Annotated[str | None, option("minmax or standard.", "METHOD", under=Heading.STEPS)] = (
+    scale: Annotated[str | None, option("minmax or standard.", "METHOD", under=Purpose.STEPS)] = (
         None
     )
     max_columns: Annotated[
         int | None,
-        option("Choose a panel of so many columns, and use only those.", "N", under=Heading.MODEL),
+        option("Choose a panel of so many columns, and use only those.", "N", under=Purpose.MODEL),
     ] = None
     seed: Annotated[int, Option(min=0, help="For folds and samples.", metavar="N")] = 0
     jobs: Annotated[int | None, option("Threads. The default is one a core.", "N")] = None
@@ -213,14 +213,14 @@ class ModelOptions:
 class ThresholdOptions:
     threshold: Annotated[
         float | None,
-        option("Answer the positive class from this probability up.", "P", under=Heading.DECISIONS),
+        option("Answer the positive class from this probability up.", "P", under=Purpose.DECISIONS),
     ] = None
     sensitivity: Annotated[
         float | None,
         option(
             "Choose the threshold that finds this share of positives.",
             "SHARE",
-            under=Heading.DECISIONS,
+            under=Purpose.DECISIONS,
         ),
     ] = None
     specificity: Annotated[
@@ -228,7 +228,7 @@ class ThresholdOptions:
         option(
             "Choose the threshold that clears this share of negatives.",
             "SHARE",
-            under=Heading.DECISIONS,
+            under=Purpose.DECISIONS,
         ),
     ] = None
     positive: Annotated[
@@ -236,7 +236,7 @@ class ThresholdOptions:
         option(
             "The positive class. By default yes, true or 1, or else the rarer.",
             "CLASS",
-            under=Heading.DECISIONS,
+            under=Purpose.DECISIONS,
         ),
     ] = None
 
@@ -249,19 +249,19 @@ class DecisionOptions:
         option(
             "Such as yes:no=10. Other errors cost 1.",
             "TRUTH:DECISION=COST,...",
-            under=Heading.DECISIONS,
+            under=Purpose.DECISIONS,
         ),
     ] = None
     error_rate: Annotated[
         float | None,
         option(
-            "Mark rows 'unsure', with candidates wrong this often.", "RATE", under=Heading.DECISIONS
+            "Mark rows 'unsure', with candidates wrong this often.", "RATE", under=Purpose.DECISIONS
         ),
     ] = None
     unknown_rate: Annotated[
         float | None,
         option(
-            "Mark rows 'unknown', with this many false alarms.", "RATE", under=Heading.DECISIONS
+            "Mark rows 'unknown', with this many false alarms.", "RATE", under=Purpose.DECISIONS
         ),
     ] = None
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from bayesift.cli.help import Heading
+from bayesift.cli.help import Purpose
 from bayesift.cli.options import (
     DecisionOptions,
     FileOptions,
@@ -33,16 +33,16 @@ def predict(
             "FILE",
             "-o",
             "--output",
-            under=Heading.OUTPUT,
+            under=Purpose.OUTPUT,
         ),
     ] = None,
     explain: Annotated[
-        bool, option("Add each column's evidence.", None, "--explain", under=Heading.OUTPUT)
+        bool, option("Add each column's evidence.", None, "--explain", under=Purpose.OUTPUT)
     ] = False,
     decisions: DecisionOptions,
     point: ThresholdOptions,
     carry: Annotated[
-        Texts, option("Copy this column too, like the identifiers.", "COLUMN", under=Heading.OUTPUT)
+        Texts, option("Copy this column too, like the identifiers.", "COLUMN", under=Purpose.OUTPUT)
     ] = None,
     scheduler: Scheduler = None,
     json: Json = False,

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from bayesift.cli.help import Heading
+from bayesift.cli.help import Purpose
 from bayesift.cli.options import option
 from bayesift.cli.paths import check_output
 from bayesift.report.terminal import show, tell
@@ -12,10 +12,10 @@ def reproduce(
     *,
     data: Annotated[
         str | None,
-        option("A folder with the UCI files, or a diabetes table.", "FOLDER", under=Heading.DATA),
+        option("A folder with the UCI files, or a diabetes table.", "FOLDER", under=Purpose.DATA),
     ] = None,
     report: Annotated[
-        str | None, option("Write a report to share.", "FILE.html", under=Heading.OUTPUT)
+        str | None, option("Write a report to share.", "FILE.html", under=Purpose.OUTPUT)
     ] = None,
 ) -> None:
     """Repeat the Wine tutorial and the PCA-NBC paper, with their figures beside ours."""
