@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint api install-test
+.PHONY: demo test lint api docs install-test
 
 demo: $(VENV)/installed
 	$(BIN)/bayesift evaluate --example wine --report wine.html
@@ -18,6 +18,9 @@ lint: install-test
 api: install-test
 	$(BIN)/python tools/api.py
 
+docs: $(VENV)/installed-docs
+	$(BIN)/mkdocs build --strict
+
 install-test: $(VENV)/installed-test
 
 $(BIN)/pip:
@@ -26,6 +29,10 @@ $(BIN)/pip:
 $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
+
+$(VENV)/installed-docs: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[docs]"
+	touch $@ $(VENV)/installed
 
 $(VENV)/installed-test: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[test]"

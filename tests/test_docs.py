@@ -33,7 +33,9 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names = {"__name__": "example"}
-    for language, code in blocks(page):
+    # The README speaks of the reader's own spreadsheets, which the first page of the manual makes.
+    given = blocks(ROOT / "docs" / "start.md")[:1] if page.name == "README.md" else []
+    for language, code in [*given, *blocks(page)]:
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         else:
