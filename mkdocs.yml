@@ -7,6 +7,7 @@ theme:
   highlightjs: false  # it would come from another host, so Pygments colours the code instead
   navigation_depth: 3
 
+extra_css: [site.css]
 plugins: [search]
 
 markdown_extensions:
