@@ -36,15 +36,16 @@ def log_loss(probabilities, truth):
 
 
 def measure(name, table, truth, tested):
-    """Log loss on the `tested` rows, and CPU seconds to fit the others and to predict."""
+    """Log loss on the `tested` rows, and CPU seconds to fit and predict, and to predict again."""
     categories = [column for column, kind in table.schema.items() if kind == pl.String]
     given = table_for(name, table, categories)
     seen, unseen = (getattr(given, "iloc", given)[np.flatnonzero(m)] for m in (~tested, tested))
     start = time.process_time()
     model = classifier(name, categories).fit(seen, truth[~tested])
-    fitted = time.process_time()
     predicted = model.predict_proba(unseen)
-    times = fitted - start, time.process_time() - fitted
+    done = time.process_time()
+    model.predict_proba(unseen)
+    times = done - start, time.process_time() - done
     probabilities = np.zeros((len(predicted), truth.max() + 1))
     probabilities[:, model.classes_] = predicted
     return log_loss(probabilities, truth[tested]), *times
@@ -73,20 +74,20 @@ def suite(options):
     ratios, totals = [], np.zeros(len(options.models))
     for path in options.paths:
         table = read_set(path, options.fold)
-        losses, fits, predictions = np.array([measure(name, *table) for name in options.models]).T
+        losses, spent, predictions = np.array([measure(name, *table) for name in options.models]).T
         known = dict(peers.filter(dataset=path.stem).select("peer", "log_loss").rows())
         ratios.append(losses[0] / min(known.values()))
-        totals += fits + predictions
+        totals += spent
         scores = [
             f"{loss:.4f}" if loss else ""
             for loss in (*losses, known.get("catboost"), min(known.values()))
         ]
-        spent = [f"{each:.1f}" for each in fits + predictions]
+        seconds = [f"{each:.1f}" for each in spent]
         print_row(
             path.stem,
             *scores,
             f"{ratios[-1]:.3f}",
-            *spent,
+            *seconds,
             f"{predictions[-1] / predictions[0]:.1f}",
         )
     blank = [""] * (len(options.models) + 2)
@@ -103,7 +104,9 @@ def click_log(shared, rows, seed):
 def curve(options):
     new, answers, chances = click_log(options.shared, TEST_ROWS, 0)
     best = log_loss(np.column_stack([1 - chances, chances]), answers)
-    print(f"Log loss (CPU seconds to fit, to predict). The true probabilities score {best:.4f}.")
+    print(
+        f"Log loss (CPU seconds in all, to predict again). The true probabilities score {best:.4f}."
+    )
     print_header("rows", *options.models)
     for rows in options.rows:
         table, truth, _ = click_log(options.shared, rows, 1)

@@ -157,7 +157,7 @@ def test_a_pair_that_trees_miss_is_found_without_many_levels():
 
 @pytest.mark.parametrize("rows", [400, 2500])
 def test_many_levels_of_noise_give_the_prior_and_keep_their_coverage(rows):
-    losses, errors = [], []
+    losses, errors, kept = [], [], 0
     for seed in range(6):
         random = np.random.default_rng(seed)
         shares = 1 / np.arange(1, rows // 4 + 1) ** 0.5
@@ -165,11 +165,13 @@ def test_many_levels_of_noise_give_the_prior_and_keep_their_coverage(rows):
         y = (random.random(rows + 2000) < 0.3).astype(int)
         model = bs.AutoBayes().fit(table[:rows], y[:rows])
         losses.append(excess(model, table[rows:], np.array([[0.7, 0.3]])))
+        kept += effects_of(model) is not None
         sets = model.decide(table[rows:], error_rate=0.1)["candidates"]
         errors.append(
             np.mean([label not in own for label, own in zip(y[rows:], sets, strict=True)])
         )
     assert np.mean(losses) < 3 / rows
+    assert kept <= 1
     assert np.mean(errors) < 0.115
 
 

@@ -55,7 +55,7 @@ class TreeBoosting(Component):
         self.bin_mapper, validation = _bin_mapper(sample), len(sample.validation_weights)
         self.positions = ints([axis.column(data.schema) for axis in self.bin_mapper.axes])
         self.rows, self.start, self.rival = min(self.rows, len(data)), None, None
-        if model := for_many_levels(stacker):
+        if model := stacker.shared(for_many_levels):
             self.rows, self.start = min(self.rows, model.rows), model.evidence[1]
             self.rival = model.evidence[:, :, :validation].sum(axis=0)
         parts = _held_out(sample)

@@ -130,6 +130,7 @@ class LevelEffects(Form, tag="LevelEffects"):
     def is_valid(self, schema: Schema, classes: int) -> bool:
         return bool(
             self.grid.is_valid(schema)
+            and len(self.tables) > 0
             and np.isfinite(self.unit)
             and all(
                 cells.is_valid(self.axes)

@@ -16,7 +16,7 @@ class FewLevelEffects(Component):
     name, prior_weight, many_levels = "effects", 0.2, False
 
     def cross_fit(self, stacker: Stacker) -> Floats | None:
-        model = for_many_levels(stacker)
+        model = stacker.shared(for_many_levels)
         if (model := model if self.many_levels else model or for_missed_pairs(stacker)) is None:
             return None
         self.model, self.tables = model, model.many_levels == self.many_levels

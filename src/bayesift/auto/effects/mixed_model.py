@@ -12,7 +12,7 @@ from bayesift.auto.sample import Budget, smoothed_shares
 from bayesift.auto.single_columns import ColumnTables
 from bayesift.compute.oblivious_trees import MASK_BITS
 from bayesift.compute.threads import parallel_map
-from bayesift.fitting.stacking import stacked_loss
+from bayesift.fitting.stacking import CHANCE_GAIN, stacked_loss
 from bayesift.table.grid import Axis
 
 MOST_AXES, SCREENED_AXES, MOST_CLASSES = 40, 14, 32
@@ -59,10 +59,17 @@ class MixedModel:
 
 
 def for_many_levels(stacker: Stacker) -> MixedModel | None:
-    """The mixed model, if a category has more levels than trees can tell apart."""
+    """The mixed model, if a category has more levels than trees can tell apart, and their
+    effects gain more than chance does."""
     sample = stacker.sample
     large = any(len(rows) > MASK_BITS for rows in sample.level_rows)
-    return stacker.shared(MixedModel) if large and len(sample.prior) <= MOST_CLASSES else None
+    if not large or len(sample.prior) > MOST_CLASSES:
+        return None
+    model, known = stacker.shared(MixedModel), (sample.validation_labels, sample.validation_weights)
+    few, many = model.evidence[:, :, : len(sample.validation_weights)]
+    scores = np.log(sample.prior)[:, None] + few
+    without, *losses = (stacked_loss(scores + part * many, *known)[0] for part in (0, 0.5, 1))
+    return model if min(losses) < without - CHANCE_GAIN else None
 
 
 def for_missed_pairs(stacker: Stacker) -> MixedModel | None:

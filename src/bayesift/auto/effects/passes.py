@@ -74,7 +74,8 @@ def with_effects(plan: Plan, stack: Stack, weights: Weights) -> Plan:
 
     def counted(summary: Summary) -> Plan:
         def finish(posterior: Posterior) -> Plan:
-            whole = replace(stack, forms=(*stack.forms, posterior.form(by_table)))
+            form = posterior.form(by_table)
+            whole = replace(stack, forms=(*stack.forms, form)) if form.tables else stack
             (counts,) = summary.parts
             assert isinstance(counts, Counts)
             (estimate,) = whole.estimate(counts, summary)

@@ -28,7 +28,7 @@ def missing_code_notices(data: Labelled) -> list[str]:
     ).numbers
     columns: dict[float, list[str]] = {}
     for sign, extreme, codes, reach in _ENDS:
-        ends = extreme.reduce(numbers, axis=0).astype(np.float32)
+        ends = extreme.reduce(numbers, axis=0).clip(-1e38, 1e38).astype(np.float32)
         for slot in np.flatnonzero((sign * ends[:, None] == codes.astype(np.float32)).any(axis=1)):
             values = np.unique(sign * numbers[:, slot].astype(np.float64))
             *others, code = values[values == values].tolist()
