@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import bayesift
 from bayesift.estimators.base import Classifier
 from bayesift.recipes.catalogue import MODELS
+from bayesift.validation.assessment import Assessment
 from bayesift.validation.comparison import Comparison
 from bayesift.validation.confusion import ConfusionStatistics
 from bayesift.validation.evaluation import Evaluation
 from bayesift.validation.permutation import PermutationTest
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
-RESULTS = Evaluation, Comparison, ConfusionStatistics, PermutationTest
+RESULTS = Evaluation, Comparison, Assessment, ConfusionStatistics, PermutationTest
 OPENING = """# API reference
 
 This page is generated from the docstrings by `make api`. Import every name from `bayesift`, except
