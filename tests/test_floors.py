@@ -19,7 +19,7 @@ FLOORS = [
     {"recipes"},
     {"estimators", "validation", "predicting"},
     {"report"},
-    {"reproduce"},
+    {"reproduce", "serving"},
     {"cli"},
     {"__main__"},
 ]

@@ -2,8 +2,12 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
+
+_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
 class InputError(ValueError):
@@ -17,6 +21,10 @@ class Reconsidered(InputError):
     """Later rows changed what a column is, after some of its rows had been handed out."""
 
 
+class TooLarge(InputError):
+    """A file is past a stated limit of size."""
+
+
 class Notice(UserWarning):
     """A `UserWarning` of something that bayesift set aside, matched or assumed.
 
@@ -24,8 +32,21 @@ class Notice(UserWarning):
     """
 
 
+@contextmanager
+def collecting_notices() -> Iterator[list[str]]:
+    """This thread's notices go to a list. Catching warnings would mix those of all threads."""
+    token = _collected.set(notices := list[str]())
+    try:
+        yield notices
+    finally:
+        _collected.reset(token)
+
+
 def tell_of(notices: Iterable[str]) -> None:
     """Issue each as a `Notice`, from the line at which the user's program called bayesift."""
+    if (collected := _collected.get()) is not None:
+        collected.extend(notices)
+        return
     for notice in notices:
         frame, level = inspect.currentframe(), 1
         while frame and frame.f_globals.get("__name__", "").startswith("bayesift."):

@@ -22,13 +22,14 @@ _LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
-def find_sources(locations: Location | Sequence[Location]) -> list[Source]:
+def find_sources(locations: Location | Sequence[Location | Source]) -> list[Source]:
     """The files named, with each folder replaced by the tables under it in natural order."""
     require_polars_threads("read a file")
     sources, keys = [], list[dict[str, str]]()
     for location in [locations] if isinstance(locations, str | os.PathLike) else locations:
-        if location == "-" or not os.path.isdir(location):  # noqa: PTH112 (never raises)
-            sources.append(Source.at(location))
+        # Unlike Path.is_dir, this never raises.
+        if isinstance(location, Source) or location == "-" or not os.path.isdir(location):  # noqa: PTH112
+            sources.append(location if isinstance(location, Source) else Source.at(location))
             keys.append({})
             continue
         for path in _tables_in(Path(location)):

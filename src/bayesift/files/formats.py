@@ -35,10 +35,8 @@ def open_part(source: Source, options: ReadOptions, expected: Expectation) -> Pa
         from bayesift.files.workbook import open_workbook
 
         return open_workbook(source, options, expected)
-    if start.startswith(b"PAR1\x15") or source.suffix in (".parquet", ".pq"):
-        return _open_columnar(source, "Parquet", options, expected)
-    if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")):
-        return _open_columnar(source, "Arrow", options, expected)
+    if form := columnar_format(start, source.suffix):
+        return _open_columnar(source, form, options, expected)
     if _ARFF.match(start) or source.suffix == ".arff":
         from bayesift.files.arff import open_arff
 
@@ -51,6 +49,13 @@ def open_part(source: Source, options: ReadOptions, expected: Expectation) -> Pa
             "itself, or save the table as CSV."
         )
     return Delimited(source, options, expected)
+
+
+def columnar_format(start: bytes, suffix: str) -> str | None:
+    """Parquet or Arrow, for a file with these first bytes and this ending."""
+    if start.startswith(b"PAR1\x15") or suffix in (".parquet", ".pq"):
+        return "Parquet"
+    return "Arrow" if start.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")) else None
 
 
 def _open_columnar(source: Source, form: str, options: ReadOptions, expected: Expectation) -> Part:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from bayesift import limits
-from bayesift.errors import InputError, suggestion
+from bayesift.errors import InputError, TooLarge, suggestion
 
 Location = str | os.PathLike[str]
 
@@ -112,7 +112,7 @@ def _to_line_end(stream: IO[bytes], size: int) -> int:
 
 def refuse_unpacked(name: str, size: int) -> None:
     if size > limits.MAX_UNPACKED_BYTES:
-        raise InputError(
+        raise TooLarge(
             f"{name} unpacks to more than the limit of {limits.MAX_UNPACKED_BYTES / 2**30:g} GiB. "
             "Save the table as plain CSV or Parquet, which have no limit."
         )

@@ -1,5 +1,8 @@
 """Decisions and their reasons as Polars tables."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -10,6 +13,8 @@ from bayesift.model.explanation import explain as explain_rows
 from bayesift.model.model import Model
 from bayesift.model.scorecard import Card
 from bayesift.table.block import Block
+
+FEW_ROWS = 64  # bounds the rows that Python picks quicker than Polars starts a query
 
 
 def prediction_table(
@@ -83,7 +88,13 @@ def importance_table(model: Model, sizes: Floats) -> pl.DataFrame:
 
 
 def _labels(name: str, model: Model, positions: Array) -> pl.Series:
-    return pl.Series(name, model.classes.tolist()).gather(positions)
+    return _picked(name, model.classes.tolist(), positions)
+
+
+def _picked(name: str, choices: Sequence[Any], positions: Array) -> pl.Series:
+    if 0 < len(positions) <= FEW_ROWS and isinstance(choices[0], str):
+        return pl.Series(name, [choices[at] for at in positions.tolist()], pl.String)
+    return pl.Series(name, choices).gather(positions)
 
 
 def _columns(names: list[str], values: Floats) -> list[pl.Series]:
@@ -91,7 +102,7 @@ def _columns(names: list[str], values: Floats) -> list[pl.Series]:
 
 
 def _status(decided: Decided) -> pl.Series:
-    return pl.Series("status", STATUSES).gather(decided.status)
+    return _picked("status", STATUSES, decided.status)
 
 
 def _candidates(labels: pl.Series, decided: Decided) -> pl.Series:

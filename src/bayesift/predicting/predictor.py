@@ -1,9 +1,10 @@
 """A file of new rows to a table of predictions, a block at a time."""
 
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,7 +12,7 @@ import polars as pl
 
 from bayesift.compute.kernel import interpreted
 from bayesift.errors import tell_of
-from bayesift.files.table import TableReader
+from bayesift.files.source import Source
 from bayesift.model.decision import STATUSES, UNKNOWN, Policy
 from bayesift.model.model import Model
 from bayesift.model.monitoring import Monitor
@@ -20,12 +21,14 @@ from bayesift.model.prediction import prediction_table
 from bayesift.progress import advance
 from bayesift.sources.files import Files
 from bayesift.sources.opening import open_source
+from bayesift.sources.scoring import map_blocks
 from bayesift.table.checks.cleaning import Roles
 from bayesift.table.checks.identifiers import names_subjects, why_identifier
 from bayesift.table.checks.spelling import find_column
 from bayesift.table.new_rows import NewRows
 from bayesift.table.quantities import numbers_or_levels
 from bayesift.table.schema import match_spellings
+from bayesift.table.values import level_text
 
 CELLS = 2**21  # in each block of answers
 JUDGED_ROWS = 5000  # that show whether a new column is an identifier
@@ -47,12 +50,16 @@ class Predictor:
     def model(self) -> Model:
         return self.policy.model
 
-    def run(self, paths: list[str], options: dict[str, Any]) -> Generator[pl.DataFrame, None, None]:
+    def run(
+        self, paths: Sequence[str | Source], options: dict[str, Any]
+    ) -> Generator[pl.DataFrame, None, None]:
         """The answers for the rows of some files. `options` are `TableOptions`."""
         source, _ = open_source(paths, Roles(), self.model, options)
         assert isinstance(source, Files)
         frames = (part for block in source.reader.blocks() for part in self._slices(block))
-        carried, before = self._carried(first := next(frames), source.reader), 0
+        first, before = next(frames), 0
+        asked = {find_column(name, source.reader.columns, "--carry") for name in self.carry}
+        carried = self._carried(first.columns, first.get_column, asked)
 
         def answer(frame: pl.DataFrame) -> tuple[pl.DataFrame, NewRows]:
             return self._with_copies(carried, frame, before)
@@ -75,6 +82,21 @@ class Predictor:
         tell_of(dict.fromkeys(source.notices))
         tell_of(Monitor(self.model).notices(new) if new else ())
 
+    def run_rows(self, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+        """The answers for one or more rows in memory, whose cells are numbers, text or None."""
+        work = partial(prediction_table, self.model, policy=self.policy, explain=self.explain)
+        (answers,) = map_blocks(work, self.model, rows, {}, Monitor(self.model))
+
+        def column(name: str) -> pl.Series:
+            cells = [row.get(name) for row in rows]
+            if all(c is None or (type(c) is int and abs(c) < 2**63) for c in cells):
+                return pl.Series(name, cells, pl.Int64)
+            return pl.Series(name, [c if c is None else level_text(c) for c in cells], pl.String)
+
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        carried = self._carried(names, column, set(self.carry))
+        return _after([*map(column, carried)], answers)
+
     def _are_many(self, unknown: int, rows: int) -> bool:
         """Whether ordinary rows would seldom have so many unknown ones, by Poisson's deviance."""
         if not (unknown and self.model.calibration):
@@ -91,9 +113,7 @@ class Predictor:
         self, carried: list[str], frame: pl.DataFrame, before: int
     ) -> tuple[pl.DataFrame, NewRows]:
         answers, new = self.answers(frame, before)
-        taken = set(answers.columns)
-        copies = [frame[n].alias(f"input_{n}" if n in taken else n) for n in carried]
-        return pl.DataFrame([*copies, *answers.get_columns()]), new
+        return _after([frame[name] for name in carried], answers), new
 
     def answers(self, frame: pl.DataFrame, before: int = 0) -> tuple[pl.DataFrame, NewRows]:
         """Also a sample of the rows, which have so many `before` them in their table."""
@@ -107,17 +127,21 @@ class Predictor:
             new = monitor.sample(frame, block, before)
             return prediction_table(model, block, self.policy, self.explain), new
 
-    def _carried(self, frame: pl.DataFrame, table: TableReader) -> list[str]:
+    def _carried(
+        self, names: list[str], cells: Callable[[str], pl.Series], asked: set[str]
+    ) -> list[str]:
         """The training file's identifiers, new columns that look like one, and those asked for."""
-        source, names = self.model.details.get("source", {}), frame.columns
-        wanted = {find_column(name, table.columns, "--carry") for name in self.carry}
-        wanted |= {
+        source = self.model.details.get("source", {})
+        wanted = asked | {
             names[at] for at in match_spellings(source.get("identifiers", ()), names) if at >= 0
         }
-        known = {names[at] for at in match_spellings(source.get("columns", ()), names) if at >= 0}
-        for name in set(names) - known - set(self.model.schema.names):
+        if others := set(names).difference(self.model.schema.names, source.get("columns", ())):
+            others -= {
+                names[at] for at in match_spellings(source.get("columns", ()), names) if at >= 0
+            }
+        for name in others:
             if (
-                column := frame[name].head(JUDGED_ROWS)
+                column := cells(name).head(JUDGED_ROWS)
             ).dtype == pl.String or column.dtype.is_integer():
                 with interpreted():
                     content = numbers_or_levels(column, name)
@@ -126,3 +150,12 @@ class Predictor:
                 ):
                     wanted.add(name)
         return [name for name in names if name in wanted]
+
+
+def _after(copies: list[pl.Series], answers: pl.DataFrame) -> pl.DataFrame:
+    """The answers, after some columns of the input."""
+    if not copies:
+        return answers
+    taken = set(answers.columns)
+    copies = [c.alias(f"input_{c.name}") if c.name in taken else c for c in copies]
+    return pl.DataFrame([*copies, *answers.get_columns()])

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesift.errors import InputError, listing, suggestion
 from bayesift.files.options import ReadOptions, option_texts
+from bayesift.files.source import Source
 from bayesift.sources.checker import Checker
 from bayesift.sources.dataset import Dataset, Trained
 from bayesift.sources.frames import Frame, LazySource
@@ -55,7 +56,7 @@ class TableOptions(TypedDict, total=False):
 
 def is_path(table: Any) -> bool:
     first = table[0] if isinstance(table, list | tuple) and table else table
-    return isinstance(first, str | os.PathLike)
+    return isinstance(first, str | os.PathLike | Source)
 
 
 def is_dask(table: Any) -> bool:
