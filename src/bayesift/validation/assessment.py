@@ -44,6 +44,8 @@ class Assessment:
         A row for each of the model's columns: `column`, `drifted`, `score` and `finding`. The score
         is the population stability index (PSI), or null where the model has no histogram. A column
         has drifted if its PSI is 0.1 or more and beyond chance.
+    drifted : list of named tuples
+        The rows of `drift` whose column has drifted, from the highest PSI down.
     class_shares : polars.DataFrame
         A row for each `class`: its share in `training`, the mean probability that the model has
         `predicted`, the `estimate` of its present share with the 95% interval from `low` to `high`,
