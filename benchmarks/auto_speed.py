@@ -1,4 +1,4 @@
-"""AutoBayes beside LightGBM, both with default settings and all cores: time, memory and accuracy.
+"""AutoBayes beside LightGBM, both with default settings and all cores: time, memory and log loss.
 
     python benchmarks/auto_speed.py
 
@@ -13,6 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_wine
+from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_predict
 from timing import duration, print_header, print_row, seconds
 
 
@@ -31,7 +33,7 @@ def mixed_table(rows, seed):
 
 
 def measure(name, rows):
-    """Seconds to fit and to predict, CPU seconds for both, peak bytes, and held-out accuracy."""
+    """Seconds to fit and to predict, CPU seconds for both, peak bytes, and held-out log loss."""
     if name == "LightGBM":
         from lightgbm import LGBMClassifier
 
@@ -47,14 +49,17 @@ def measure(name, rows):
     fit = seconds(lambda: model.fit(X, y), **budget)
     predict = seconds(lambda: model.predict_proba(X), **budget)
     busy, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    if rows:
+        X, y = mixed_table(100_000, seed=2)
     unseen = (
-        [duration(busy), f"{model.score(*mixed_table(100_000, seed=2)):.4f}"] if rows else ["", ""]
+        model.predict_proba(X) if rows else cross_val_predict(model, X, y, method="predict_proba")
     )
-    return fit, predict, f"{peak / 2**20:.2f} GiB", *unseen
+    spent = duration(busy) if rows else ""
+    return fit, predict, f"{peak / 2**20:.2f} GiB", spent, f"{log_loss(y, unseen):.4f}"
 
 
 def main():
-    print_header("table", "model", "fit", "predict", "peak memory", "CPU", "accuracy")
+    print_header("table", "model", "fit", "predict", "peak memory", "CPU", "log loss")
     for title, rows in (("Wine", 0), ("1M x 30 mixed", 1_000_000)):
         times = []
         for name in ("AutoBayes", "LightGBM"):

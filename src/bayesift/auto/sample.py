@@ -46,7 +46,8 @@ def _feature_count(data: Labelled) -> int:
 
 SAMPLE = Budget(2_000_000, 2**24, lambda data: data.block.width, class_rows=5)
 VALIDATION = Budget(30_000, 2**17)
-ENOUGH_VALIDATION = 8000  # of more rows than these, one in FOLDS is a validation row
+# Up to so many rows all validate. Their share then falls with the square of the rows, to a fold's.
+ALL_VALIDATE = 16_000
 # Bounds the rows that become dense features, of which the validation rows are some.
 FEATURES = Budget(most_values=2**21, width=_feature_count, class_rows=20)
 
@@ -184,7 +185,7 @@ def draw_sample(data: Labelled, random: np.random.Generator) -> TrainingSample:
     rows = in_folds(rows if units(rows) > 1 else replace(rows, groups=None), FOLDS, random)
     assert rows.folds is not None
     present = np.bincount(rows.cells, minlength=rows.fold_count * classes).reshape(rows.shape) > 0
-    enough = max(ENOUGH_VALIDATION, len(rows) // FOLDS)
+    enough = max(ALL_VALIDATE**2 // len(rows), len(rows) // FOLDS)
     labels = rows.labels[: min(VALIDATION.rows(data), FEATURES.rows(data), enough)]
     validation = weights[: len(labels)]
     if len(labels) < len(data):
