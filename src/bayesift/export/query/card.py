@@ -1,13 +1,14 @@
 """A scorecard as a query that a person can read: a line for each bin, then a sum."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
 import numpy as np
 
-from bayesift.export.query.dialects import SqlDialect
+from bayesift.export.query.dialects import TRIMMING, SqlDialect
 from bayesift.export.query.inputs import SOURCE
 from bayesift.export.spelling import spellings, truth_slots
 from bayesift.forms.markers import Markers
@@ -84,9 +85,13 @@ class CardQuery:
         copies = [f"carried_{at + 1}" for at in range(len(carry))]
         values = [f"{SOURCE}.{quoted(name)}" for name in carry]
         values += map(self._value, card.lookup.grid.axes, card.names)
-        cases = map(self._points, card.lookup.grid.axes, columns, card.bins)
+        axes, plain = card.lookup.grid.axes, [f"plain_{at + 1}" for at in range(len(columns))]
+        cases = map(self._points, axes, columns, plain, card.bins)
+        inputs = _named(values, [*copies, *columns])
+        for axis, value, name in zip(axes, values[len(carry) :], plain, strict=True):
+            inputs += [f"{_plain(value)} AS {name}"] * (axis.edges is None)
         layers = {
-            "inputs": (_named(values, [*copies, *columns]), f"{source} AS {SOURCE}"),
+            "inputs": (inputs, f"{source} AS {SOURCE}"),
             "card": ([*copies, *_named([*cases], columns)], "bayesift_inputs"),
             "totals": ([*copies, *self._totals(columns)], "bayesift_card"),
         }
@@ -109,11 +114,11 @@ class CardQuery:
                 value = f"NULLIF({value}, {self._number(marker)})"
         return value
 
-    def _points(self, axis: Axis, column: str, bins: list[Bin]) -> str:
+    def _points(self, axis: Axis, column: str, plain: str, bins: list[Bin]) -> str:
         """One CASE, which is NULL for a number that is not finite."""
         points = [number_text(each.points[0]) for each in bins]
         if axis.edges is None:
-            lines = self._level_lines(axis, column, bins, points)
+            lines = self._level_lines(axis, column, plain, bins, points)
         else:
             ends = zip(map(self._number, axis.edges.tolist()), points, strict=False)
             lines = [f"WHEN {column} IS NULL THEN {points[-1]}"]
@@ -125,7 +130,7 @@ class CardQuery:
         return "CASE\n    " + "\n    ".join(lines) + "\n  END"
 
     def _level_lines(
-        self, axis: Axis, column: str, bins: list[Bin], points: list[str]
+        self, axis: Axis, column: str, plain: str, bins: list[Bin], points: list[str]
     ) -> list[str]:
         """The bin of rare and new levels takes all that no other line does."""
         schema = self.card.model.derived_schema
@@ -136,7 +141,7 @@ class CardQuery:
         for each, gain in zip(bins, points, strict=True):
             slots = set(each.slots.tolist())
             tests = [f"{column} IS NULL"] * (0 in slots)
-            for value, texts in ((column, exact), (f"LOWER({column})", folded)):
+            for value, texts in ((column, exact), (plain, folded)):
                 if listed := [self.engine.text(text) for text, at in texts.items() if at in slots]:
                     tests.append(f"{value} IN ({', '.join(listed)})")
             lines += [f"WHEN {' OR '.join(tests)} THEN {gain}"] * bool(tests)
@@ -196,10 +201,18 @@ class CardQuery:
         return text if short else self.engine.exact(value)
 
 
+def _plain(value: str) -> str:
+    """A text in lower case, without a final full stop or doubled spaces."""
+    value = f"LOWER({value})"
+    for step in TRIMMING:
+        value = step.replace("@", value)
+    return value
+
+
 def _level_texts(
     levels: Levels, markers: Levels, truths: Levels
 ) -> tuple[dict[str, int], dict[str, int]]:
-    """The slot of each text that must match as it stands, and of each that may be in any case.
+    """The slot of each text that must match as it stands, and of each plain spelling.
 
     Beside the levels and the words for a missing value, they have what an engine makes of a level
     that it holds as a number, or as one of its two `truths`.
@@ -208,18 +221,24 @@ def _level_texts(
     numbers = [number for text in known if (number := value_of(text)) is not None]
     texts = [normalize(form, text) for text in known for form in ("NFC", "NFD")]
     texts += [spell(number) for number in numbers for spell in (repr, number_text)]
-    texts += ["false", "true"] * any(number in (0, 1) for number in numbers)
+    texts += ["false", "true", "False", "True", "FALSE", "TRUE"] * any(
+        number in (0, 1) for number in numbers
+    )
     texts = [text for text in texts if text != RARE_LEVEL]
-    codes = (match_levels([*map(case, texts)], known) for case in (str, str.lower, str.upper))
+    keys = [re.sub(" +", " ", text.strip().lower().removesuffix(".")).strip() for text in texts]
+    # No level is spelled like these, so they match only where a plain spelling is enough.
+    loosely = match_levels([f" {key} ." for key in keys], known)
     exact, folded = dict[str, int](), dict[str, int]()
-    for text, code, lower, upper in zip(texts, *codes, strict=True):
+    for text, key, code, loose in zip(
+        texts, keys, match_levels(texts, known), loosely, strict=True
+    ):
         slot = code + 1 if true_slots is None else int(true_slots[code + 1])
-        if 0 <= code == lower == upper:
-            folded[text.strip().lower()] = slot
-        if code >= 0 and not (text.isascii() and text.strip().lower() in folded):
+        if 0 <= code == loose:
+            folded[key] = slot
+        if code >= 0 and not (text.isascii() and code == loose):
             exact.setdefault(text.strip(), slot)
     for word, slot in zip(truths, truth_slots(levels) or (), strict=False):
-        folded |= {word: slot} if slot > 0 else {}
+        exact |= {word: slot} if slot > 0 else {}
     return exact, folded
 
 
