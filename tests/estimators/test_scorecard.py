@@ -180,6 +180,20 @@ def test_the_page_names_no_rare_level(tmp_path):
     assert not re.findall(r"person\d", (tmp_path / "page.html").read_text())
 
 
+@pytest.mark.parametrize("kind", [bs.Scorecard, bs.WeightedNaiveBayes, bs.SelectiveNaiveBayes])
+def test_whole_weights_equal_repeated_rows_beside_rare_levels(kind):
+    random, y = np.random.default_rng(0), np.arange(400) % 2
+    table = pl.DataFrame(random.normal(y[:, None] / 2, size=(400, 3))).with_columns(
+        agent=pl.Series([f"agent {int(40 * x)}" for x in random.exponential(size=400)]),
+        site=np.where(random.random(400) < 0.3 + 0.4 * y, "north", "south"),
+    )
+    weights = random.integers(4, size=400)
+    rows = np.arange(400).repeat(weights)
+    weighted, repeated = kind().fit(table, y, weights), kind().fit(table[rows], y[rows])
+    assert_allclose(weighted.predict_proba(table), repeated.predict_proba(table), atol=1e-9)
+    assert len(kind(max_columns=2).fit(table, y, weights).selected_columns_) == 2
+
+
 def test_a_whole_weight_counts_as_copies_of_its_row():
     table, weights = loans(400)[0], np.random.default_rng(0).integers(1, 4, 400)
     weighted = bs.Scorecard().fit(table, "status", weights)
@@ -250,6 +264,20 @@ def test_the_short_query_reads_levels_of_other_types_and_refuses_infinity(dialec
     first, *rest = run_sql(dialect, bs.to_sql(card, dialect=dialect), typed)[1]
     assert first == (*[None] * 7, "debt is not a finite number")
     assert_allclose([row[1:3] for row in rest], card.predict_proba(table[1:]), atol=1e-9)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_the_short_query_forgives_the_spellings_that_predict_does(dialect):
+    levels = ["own home", "Rent inc.", "ab", "AB", "12", "12.", "étage un", "a@b.c", "etc.."]
+    random, codes = np.random.default_rng(0), np.arange(9000) % len(levels)
+    y = random.random(len(codes)) < (codes + 1) / 10
+    card = bs.Scorecard(max_bins=12).fit(pl.DataFrame({"home": np.array(levels)[codes]}), y)
+    texts = [*levels, "Own  Home.", " own   home . ", "own home..", "ownhome", "rent inc", "ab."]
+    texts += ["RENT  INC.", "étage  UN.", "A@B.C.", "ETC..", "etc", "n/a.", ".", None]
+    new = pl.DataFrame({"home": texts})
+    rows = run_sql(dialect, bs.to_sql(card, dialect=dialect), new)[1]
+    assert_allclose([row[1:3] for row in rows], card.predict_proba(new), atol=1e-9)
+    assert len({row[1] for row in rows}) > 5
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

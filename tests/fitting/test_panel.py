@@ -112,6 +112,57 @@ def test_each_of_many_classes_gets_a_marker():
     assert bs.NaiveBayes(max_columns=3).fit(X, y).selected_columns_[1:] == [20, 30]
 
 
+def notes(labels, random):
+    fillers = np.array(["please", "my", "the", "is", "still", "not", "here", "today", "again"])
+    return [" ".join([*random.choice(fillers, 6), f"topic{label}"]) for label in labels]
+
+
+@pytest.mark.parametrize("kind", [bs.AutoBayes, bs.NaiveBayes])
+@pytest.mark.parametrize("classes", [2, 12])
+def test_text_takes_a_place_only_if_its_words_tell(kind, classes):
+    random, y = np.random.default_rng(0), np.arange(600) % classes
+    table = pl.DataFrame(random.normal(size=(600, 3)), ["a", "b", "c"]).with_columns(
+        pl.col("b") + y / y.std(), chatter=pl.Series(notes(random.permutation(y), random))
+    )
+    assert kind(max_columns=1).fit(table, y).selected_columns_ == ["b"]
+    table = table.with_columns(note=pl.Series(notes(y, random)))
+    model = kind(max_columns=1).fit(table, y)
+    assert model.selected_columns_ == ["note"]
+    assert model.score(table[["note"]], y) > 0.95
+
+
+def test_a_date_competes_by_its_hour_and_by_the_time_to_another():
+    random = np.random.default_rng(0)
+    hours, wait = random.integers(24 * 400, size=2000), random.integers(1, 50, size=2000)
+    start, noise = np.datetime64("2024-01-01", "ms"), random.normal(size=(2, 2000))
+    dates = {
+        "ordered": start + hours.astype("m8[h]"),
+        "sent": start + (hours + wait).astype("m8[h]"),
+    }
+    for y, size, wanted in [
+        (hours % 24 < 8, 1, ["ordered"]),
+        (wait > 30, 2, ["ordered", "sent"]),
+        (wait > 30, 1, ["a"]),
+    ]:
+        table = pl.DataFrame({"a": y + noise[0], "b": y / 2 + noise[1], **dates})
+        assert bs.AutoBayes(max_columns=size).fit(table, y).selected_columns_ == wanted
+
+
+def test_noise_with_many_levels_does_not_displace_a_weak_marker():
+    random, y = np.random.default_rng(0), np.arange(3000) % 2
+    codes = {f"code{at}": random.integers(600, size=3000).astype(str) for at in range(6)}
+    table = pl.DataFrame({**codes, "marker": random.normal(0.25 * y)})
+    model = bs.NaiveBayes(max_columns=1).fit(table, y, categorical=[*codes])
+    assert model.selected_columns_ == ["marker"]
+
+
+@pytest.mark.parametrize("method", ["snv", "log-ratio"])
+def test_preprocessing_that_needs_more_than_the_panel_is_refused_for_that_reason(method):
+    X = np.linspace(1, 2, 60) * np.random.default_rng(0).uniform(1, 2, (40, 1))
+    with pytest.raises(bs.InputError, match=r"--max-columns\) keeps only 5"):
+        bs.LinearDiscriminant(max_columns=5, spectra=method).fit(X, np.arange(40) % 2)
+
+
 def test_settings_may_name_columns_that_are_not_chosen():
     table = genes()
     laws = {"g7": "kernel", "g8": "student-t"}

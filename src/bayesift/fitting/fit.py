@@ -134,6 +134,7 @@ def make_plan(
         return recipe.plan(data)
     for rows in data.block.pieces():
         data.block[rows].refuse_infinities(data.schema)
+    data = recipe.with_copies_grouped(data)
     if recipe.max_columns is not None:
         check_max_columns(recipe.max_columns)
         if recipe.max_columns < len(data.schema.names):
@@ -158,14 +159,13 @@ def _plan_for_panel(
     recipe: Recipe, data: Labelled, weighted: Labelled, level_counts: Floats | None
 ) -> Plan:
     """The columns are chosen before any other step, so that a panel counts the user's own."""
-    schema, how = data.schema, (recipe.random_state, recipe.reads_text)
-    chosen = choose_columns(_counting_rows(weighted), int(recipe.max_columns or 0), *how)
+    schema = data.schema
+    chosen = choose_columns(_counting_rows(weighted), recipe)
     subset = ColumnSubset(schema, tuple(sorted(chosen)))
     if level_counts is not None:
         kept = np.isin(schema.categorical, chosen)
         level_counts = level_counts[kept.repeat(np.array(schema.sizes, int) + 1)]
-    narrow = derived(data, [subset])
-    weighted = replace(narrow, weights=weighted.weights)
+    narrow, weighted = derived(data, [subset]), derived(weighted, [subset])
     plan = make_plan(recipe.for_panel(schema, subset.columns), narrow, weighted, level_counts)
     panel = {"columns": tuple(schema.names[at] for at in chosen), "of": len(schema.names)}
     details = {**plan.details, PANEL: panel}

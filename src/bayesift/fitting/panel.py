@@ -8,10 +8,13 @@ import numpy as np
 from bayesift.arrays import Array, Floats, ratio
 from bayesift.compute.threads import serial_blas
 from bayesift.errors import InputError
-from bayesift.fitting.panel_features import Features, panel_features
+from bayesift.fitting.panel_features import MOST_SHARES, Features, panel_features
+from bayesift.fitting.recipe import Recipe
+from bayesift.fitting.steps import check_method
 from bayesift.table.folds import generator, in_folds, units
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import post_stratified, sample
+from bayesift.table.wavelengths import FEWEST_CHANNELS
 
 # How numbers are read, and the shrinkage of their correlations toward 0. Much of it suits noisy
 # markers, and little suits spectra, whose neighbouring columns tell by their differences.
@@ -37,24 +40,35 @@ def check_max_columns(size: Any) -> None:
         raise InputError(f"max_columns is {size!r}. It must be a whole number from 1, or None.")
 
 
-def choose_columns(data: Labelled, size: int, random_state: Any, texts: bool) -> list[int]:
-    """The table positions of at most `size` columns, in the order in which they were chosen.
+def _check_spectra(method: str | None, size: int) -> None:
+    """Preprocessing sees the panel alone, whose channels are no longer neighbours."""
+    if method in (None, "auto") or (method == "log-ratio" and size >= FEWEST_CHANNELS):
+        return
+    needs = f"{FEWEST_CHANNELS} columns or more" if method == "log-ratio" else "a whole spectrum"
+    raise InputError(
+        f"spectra (--spectra) is {method!r}, which needs {needs}, but max_columns (--max-columns) "
+        f"keeps only {size:,} for the model to read. Leave one of the two settings out."
+    )
 
-    Free text comes first if the model reads `texts`, and otherwise never.
+
+def choose_columns(data: Labelled, recipe: Recipe) -> list[int]:
+    """The table positions of at most the recipe's `max_columns`, in the order of their choice.
+
+    Words and calendar features compete for their columns if the recipe would use them.
     """
-    names, random = data.schema.names, generator(random_state)
-    written = [at for at, name in enumerate(names) if name in data.schema.texts]
-    chosen = written[: size * texts]
+    size, random = int(recipe.max_columns or 0), generator(recipe.random_state)
+    if recipe.spectra is not None:
+        check_method("spectra", recipe.spectra)
+    _check_spectra(recipe.spectra, size)
+    chosen = list[int]()
     most = int(np.clip(MOST_VALUES // data.block.width, LEAST_ROWS, MOST_ROWS))
     rows = post_stratified(sample(data, most, int(random.integers(2**32))), data.class_shares)
-    if len(chosen) < size and np.count_nonzero(rows.class_shares) > 1:
+    if np.count_nonzero(rows.class_shares) > 1:
         with serial_blas():
-            features, room = panel_features(rows), size - len(chosen)
-            for each in features.values():
-                each.reliability[np.isin(each.owners, written)] = 0
-            reading, shrinkage = _best_trial(features, rows, min(room, MOST_TRIED), random)
-            path = _forward(features[reading], rows, room, shrinkage)
-        chosen += dict.fromkeys(features[reading].owners[path.features].tolist())
+            features = panel_features(rows, recipe.reads_text, "dates" in recipe.step_methods())
+            reading, shrinkage = _best_trial(features, rows, min(size, MOST_TRIED), random)
+            path = _forward(features[reading], rows, size, shrinkage)
+        chosen += dict.fromkeys(features[reading].owners[:, path.features].T.ravel().tolist())
     return chosen or [0]
 
 
@@ -107,14 +121,19 @@ def _forward(
         weights = np.bincount(among, weights[among], len(rows)).astype(float)
     moments = _Moments.of(features, rows, weights / weights.sum(), max(SCREENED, 4 * size))
     kept, means, residuals, pairs = moments.kept, moments.means, moments.residuals, moments.pairs
-    variances, factor = np.ones(len(kept)), np.zeros((min(4 * size, len(kept)), len(kept)))
+    steps, (first, second) = min(4 * (size + MOST_SHARES), len(kept)), features.owners[:, kept]
+    variances, factor = np.ones(len(kept)), np.zeros((steps, len(kept)))
     chosen, whitened, owners = list[int](), np.zeros((len(factor), len(means))), set[int]()
     distances = np.zeros((len(pairs.first), 1))
     while len(chosen) < len(factor) and len(owners) < size:
         added = pairs.squares(means) / variances
         bounds = pairs.bound(distances + added)
         bounds[chosen] = np.inf
+        if len(owners) == size - 1:  # no room for a pair
+            bounds[(first != second) & ~np.isin([first, second], [*owners]).any(axis=0)] = np.inf
         best, step = int(bounds.argmin()), len(chosen)
+        if bounds[best] == np.inf:
+            break
         spread = np.sqrt(variances[best])
         line = (1 - shrinkage) * (residuals[best] @ residuals.T) - factor[:step, best] @ factor[
             :step
@@ -124,7 +143,7 @@ def _forward(
         means = means - np.outer(whitened[step], factor[step])
         variances = np.maximum(variances - np.square(factor[step]), shrinkage)
         chosen.append(best)
-        owners.add(int(features.owners[kept[best]]))
+        owners.update((int(first[best]), int(second[best])))
     whitened = whitened[: len(chosen)]
     slopes: Array = np.linalg.solve(np.triu(factor[: len(chosen), chosen]), whitened)
     slopes /= moments.spreads[chosen, None]

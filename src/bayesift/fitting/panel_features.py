@@ -1,26 +1,37 @@
-"""The features by which columns compete for a panel: their values, and their bins' class shares."""
+"""The features by which columns compete for a panel: values, and class shares by bin or word."""
 
 import math
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri
+from scipy.special import ndtri, softmax
 from scipy.stats import rankdata
 
 from bayesift.arrays import Array, Floats, Ints, ints, ratio
+from bayesift.fitting.calendar import fit_calendar
 from bayesift.fitting.credence import independent_units
+from bayesift.fitting.steps import derived
+from bayesift.table.folds import in_folds, units
 from bayesift.table.labelled import Labelled
+from bayesift.table.ngrams import LEAST_ROWS, Characters, Ngrams
 
 BINS = 8  # of a number, for a shape that is no straight line
 MOST_SHARES = 8  # classes whose share of a bin is a feature
 MOST_VALUES = 2**23  # rows x numbers; beyond them a first screen keeps the most informative
+MOST_CHARACTERS = 2**22  # of a column of text; beyond them only the documents' starts are read
+TEXT_FOLDS = 5
 
 
 class Features(NamedTuple):
-    """Rows x features of `values`. Each has the table position of its `owner`, and a `reliability`:
-    the factor that takes from its class differences what it owes to having seen the labels."""
+    """Rows x features of `values`. Each has a `reliability`: the factor that takes from its class
+    differences what it owes to having seen the labels.
+
+    `owners` has their table positions. `panel_features` gives two rows of them, which differ only
+    for the time between two dates.
+    """
 
     values: Floats
     owners: Ints
@@ -31,7 +42,46 @@ class Features(NamedTuple):
         return Features(*map(np.hstack, pairs))
 
 
-def panel_features(rows: Labelled) -> dict[str, Features]:
+def panel_features(rows: Labelled, texts: bool, dates: bool) -> dict[str, Features]:
+    """The features of each reading, for a model that may use the words of `texts`, and the
+    calendar features of `dates`."""
+    schema = rows.schema
+    sources = np.tile(np.arange(len(schema.names), dtype=np.int32), (2, 1))
+    if dates and (calendar := fit_calendar(rows)):
+        sources = ints([(each[0], each[-1]) for each in calendar.sources(schema)]).T
+        rows = derived(rows, [calendar])
+    written, readings = [*map(schema.names.index, schema.texts)], _readings(rows)
+    words = [_word_shares(rows, at) for at in written] if texts and units(rows) > 1 else []
+    for name, features in readings.items():
+        features.reliability[np.isin(features.owners, written) & (not texts)] = 0
+        features = reduce(Features.beside, words, features)
+        readings[name] = features._replace(owners=sources[:, features.owners])
+    return readings
+
+
+def _word_shares(rows: Labelled, column: int) -> Features:
+    """The largest classes' out-of-fold probabilities, at equal priors, by multinomial naive Bayes
+    on the words and pairs of words of a column."""
+    reach = MOST_CHARACTERS // len(rows)
+    documents = [text[:reach] for text in rows.block.documents(rows.schema.names[column])]
+    ngrams = Ngrams.of(Characters.of(np.array(documents, object)), runs=False)
+    _, places, counts = np.unique(ngrams.hashes, return_inverse=True, return_counts=True)
+    held = sparse.csr_array((np.ones(len(places)), places, ngrams.starts), (len(rows), len(counts)))
+    held, shares = held[:, np.flatnonzero(counts >= LEAST_ROWS)], rows.class_shares
+    largest = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_SHARES)]
+    members, rows = rows.labels == largest[:, None], in_folds(rows, TEXT_FOLDS)
+    scores = np.zeros((len(rows), len(largest)))
+    for test in (rows.folds == fold for fold in range(min(TEXT_FOLDS, units(rows)))):
+        counts = (members & ~test) @ held
+        # Smoothing toward the shares of all classes together favours no class for its size.
+        overall = (counts.sum(axis=0) + 1) / (counts.sum() + counts.shape[1])
+        counts += counts.shape[1] * overall
+        scores[test] = held[test] @ np.log(counts / counts.sum(axis=1, keepdims=True)).T
+    values = softmax(scores, axis=1)[:, : 1 if len(largest) == 2 else None]
+    return Features(values, np.full(values.shape[1], column, np.int32), np.ones(values.shape[1]))
+
+
+def _readings(rows: Labelled) -> dict[str, Features]:
     """With the numbers as "normal" scores of their ranks, and as "values" whose far outliers are
     clipped. A missing number is at the centre of both. The rows have weights."""
     numbers, owners = _numbers(rows)
@@ -98,10 +148,11 @@ def _clipped(numbers: Floats, ranks: Floats) -> Floats:
 def _class_shares(rows: Labelled, slots: Array, owners: Ints, linear: Floats | None) -> Features:
     """For rows x columns of slots, the largest classes' shares of each row's slot.
 
-    A column's chi-squared must pass its degrees of freedom. That of a number must pass what its
-    `linear` share of variance gives, by more than chance allows the best of so many columns.
+    A category's chi-squared must pass its degrees of freedom, by two of the standard errors that it
+    has beyond those of a single one. That of a number must pass what its `linear` share of variance
+    gives, by more than chance allows the best of so many columns.
     """
-    sizes, shares, units = (
+    sizes, shares, size = (
         slots.max(axis=0, initial=0) + 1,
         rows.class_shares,
         independent_units(rows),
@@ -117,12 +168,14 @@ def _class_shares(rows: Labelled, slots: Array, owners: Ints, linear: Floats | N
         lift[:] = ratio(counts, totals) - shares[k]
     if not len(owners):
         return Features(np.empty((len(rows), 0)), owners, np.empty(0))
-    chi_squared = units * np.add.reduceat(1 / shares[largest] @ np.square(lifts) * totals, starts)
+    chi_squared = size * np.add.reduceat(1 / shares[largest] @ np.square(lifts) * totals, starts)
     slots_used = np.add.reduceat((totals > 0).astype(int), starts)
-    chance = needed = (slots_used - 1.0) * max(len(largest) - 1, 1)
-    if linear is not None:
+    chance = (slots_used - 1.0) * (contrasts := max(len(largest) - 1, 1))
+    if linear is None:
+        chance = needed = chance + 2 * (np.sqrt(2 * chance) - math.sqrt(2 * contrasts)).clip(0)
+    else:
         surprise = math.log(20 * len(owners))
-        needed = units * linear + chance + 2 * np.sqrt(chance * surprise) + 2 * surprise
+        needed = size * linear + chance + 2 * np.sqrt(chance * surprise) + 2 * surprise
     kept = np.flatnonzero(chi_squared > needed + 1e-9)
     lifts = lifts[: 1 if len(lifts) == 2 else None]
     values = np.concatenate([lift[places[:, kept]] for lift in lifts], axis=1)

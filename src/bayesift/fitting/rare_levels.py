@@ -105,6 +105,9 @@ def _kept(rows: Floats, data: Labelled, slot: int, rule: LevelRule) -> Flags:
     if np.count_nonzero((rows > 0) & (rows < RARE)) < MANY_LEVELS:
         return rows >= ONCE
     among = np.flatnonzero(np.append(few, False)[codes := data.block.codes[:, slot]])
+    if data.groups is not None:  # a row agrees with its own copies, whatever the level
+        pairs = data.groups[among] * np.int64(len(rows)) + codes[among]
+        among = among[np.unique(pairs, return_index=True)[1]]
     return rows >= (ONCE if _agree_in_class(codes[among], data.labels[among]) else RARE)
 
 

@@ -106,6 +106,10 @@ class Recipe(ABC):
         """How rare levels are folded, unless the model is a function of summaries."""
         return LevelRule(learned=self.impute is not None)
 
+    def with_copies_grouped(self, data: Labelled) -> Labelled:
+        """The rows with any groups that their weights imply, before a step changes a column."""
+        return data
+
     def for_folds(self, data: Labelled) -> Self:
         """The recipe for any folds of these rows, with whatever they must all agree on."""
         return self

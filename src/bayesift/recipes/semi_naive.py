@@ -43,17 +43,22 @@ class SemiNaiveRecipe(Recipe):
     def level_rule(self) -> LevelRule:
         return super().level_rule._replace(textbook=False)
 
+    def with_copies_grouped(self, data: Labelled) -> Labelled:
+        """Whole weights stand for repeated rows, and so make units wherever those rows would."""
+        if data.groups is not None or data.weights is None or not _are_counts(data.weights):
+            return data
+        rows = data[np.flatnonzero(data.weights)]
+        if not (len(rows) and has_copies(rows, counts=rows.weights)):
+            return data
+        return replace(rows, groups=numbered(copies_in(rows).keys(rows, None)))
+
     def _for_holding_out(self, data: Labelled) -> Labelled:
         """The rows in folds if they have groups. Otherwise each row is held out on its own.
 
-        Whole weights stand for repeated rows, and so make units wherever those rows would. Large
-        ones that count no rows, such as a survey's, make each row a unit.
+        Large weights that count no rows, such as a survey's, make each row a unit.
         """
-        weights = data.weights
-        counted = data.groups is None and weights is not None and _are_counts(weights)
-        if counted and has_copies(data, counts=weights):
-            data = replace(data, groups=numbered(copies_in(data).keys(data, None)))
-        elif data.groups is None and not counted and total_weight(data) > HEAVY_ROWS * len(data):
+        counted = data.weights is not None and _are_counts(data.weights)
+        if data.groups is None and not counted and total_weight(data) > HEAVY_ROWS * len(data):
             data = replace(data, groups=np.arange(len(data), dtype=np.int32))
         if data.groups is None or units(data) < 2:
             return data.in_folds(None)
