@@ -1,6 +1,7 @@
 """Frames as sources: one in memory, a Polars query, and the examples that come with bayesift."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from bayesift.errors import InputError, suggestion
@@ -43,10 +44,7 @@ class Example(Frame):
         if name not in EXAMPLES:
             raise InputError(f"There is no example called {name!r}. {suggestion(name, EXAMPLES)}")
         import polars as pl
-        from sklearn import datasets
 
-        bunch = getattr(datasets, f"load_{name}")()
         self.name, self.target = name, target or EXAMPLES[name]
-        table = pl.DataFrame(bunch.data, schema=list(bunch.feature_names), orient="row")
-        labels = pl.Series(EXAMPLES[name], bunch.target_names[bunch.target])
-        super().__init__(RawBlock(table.with_columns(labels)))
+        content = (Path(__file__).parent / "examples" / f"{name}.csv").read_bytes()
+        super().__init__(RawBlock(pl.read_csv(content)))
