@@ -69,7 +69,7 @@ class Histograms(Record, tag="Histograms"):
         weights, size = weights / weights.sum(), group_size(data.groups)
         least = max(LEAST_UNITS, min(LEAST_UNITS * math.ceil(size), len(data) // 10))
         numbers, rows = data.block.numbers, float(1 / (weights @ weights))
-        edges, medians = _rounded(quantiles_of(numbers.T, weights, least, CUTS))
+        edges, medians = _rounded(quantiles_of(numbers.T, data.weights, least, CUTS))
         starts = bin_starts(schema := binned_schema(data.schema))
         bins = bins_of(
             numbers, binned_codes(data.block.codes, data.block, data.schema), edges, starts
@@ -209,7 +209,8 @@ def _rounded(quantiles: Floats) -> tuple[Floats, Floats]:
     size = np.where(spread > 0, np.clip(size, 1e-9 * spread, spread), size)
     step = 10 ** np.floor(np.log10(np.maximum(size, 1e-200)) - 2)
     cuts = np.round(quantiles / step) * step
-    same = np.pad(cuts[:, 1:] == cuts[:, :-1], [(0, 0), (1, 1)])
+    same = np.zeros((len(cuts), len(CUTS) + 1), bool)
+    same[:, 1:-1] = cuts[:, 1:] == cuts[:, :-1]
     edges = cuts + np.where(same[:, 1:] & ~same[:, :-1], -HALF_STEP, HALF_STEP) * step
     return np.sort(edges, axis=1), cuts[:, len(CUTS) // 2].copy()
 

@@ -84,17 +84,19 @@ class Reference(Record, tag="Reference"):
         )
 
 
-def quantiles_of(lines: Floats, weights: Floats, least: int, shares: Floats) -> Floats:
+def quantiles_of(lines: Floats, weights: Floats | None, least: int, shares: Floats) -> Floats:
     """From columns x rows. Ranks are rounded to multiples of `least`, since the midpoints of
     consecutive values would give the values away."""
-    order = lines.argsort(axis=1)
-    lines = np.take_along_axis(lines, order, axis=1)
-    present = ~np.isnan(lines)
-    reached, counts = (weights[order] * present).cumsum(axis=1), present.sum(axis=1, keepdims=True)
-    wanted = shares * reached[:, -1:]
-    ranks = ints([*map(np.searchsorted, reached, wanted)]).reshape(-1, len(shares))
+    ordered = np.sort(lines, axis=1)
+    counts = (present := ~np.isnan(ordered)).sum(axis=1, keepdims=True)
+    if weights is None:
+        ranks = ints(np.ceil(shares * counts) - 1)
+    else:
+        reached = (weights[lines.argsort(axis=1)] * present).cumsum(axis=1)
+        wanted = shares * reached[:, -1:]
+        ranks = ints([*map(np.searchsorted, reached, wanted)]).reshape(-1, len(shares))
     ranks = ((ranks + least // 2) // least * least).clip(least, counts - least).clip(0)
-    below, above = (np.take_along_axis(lines, at, axis=1) for at in (ranks - 1, ranks))
+    below, above = (np.take_along_axis(ordered, at, axis=1) for at in (ranks - 1, ranks))
     return np.where(counts >= 2 * least, below / 2 + above / 2, np.nan)
 
 
