@@ -114,7 +114,10 @@ def _sample(head: str) -> str:
     shown = (_first_cells(line).strip(" \r") for line in lines[start : start + count])
     # CleverCSV scores each distinct cell once, and of digits only a leading zero matters to it.
     sample = _INNER_ZERO.sub("1", "\n".join(shown).translate(_ONES))
-    return re.sub(r" *([,;\t| ]) *", r"\1", sample) if " " in sample else sample
+    sample = re.sub("  +", " ", sample)
+    for mark in _SEPARATORS:
+        sample = sample.replace(" " + mark, mark).replace(mark + " ", mark)
+    return sample
 
 
 def _first_cells(line: str) -> str:

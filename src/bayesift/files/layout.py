@@ -15,6 +15,7 @@ from bayesift.table.schema import Schema, number_in, plain_spelling
 from bayesift.table.wavelengths import resamplings
 
 _JOINED = re.compile(r"[,;:~^|\t\x01\x1f\uff0c]")
+_HALVES = re.compile(r"\d+([eE][-+]?\d+)?([;|\t]| +)-?\d+")  # of two numbers, as 5;3 in 1,5;3,2
 _MOST_ROWS = 200
 _MOST_HEADER_ROWS = 5
 
@@ -195,9 +196,8 @@ def _is_sparse_header(row: Row, data: Row) -> bool:
 def _refuse_joined(body: Body) -> None:
     """Refuse cells that are plainly several, joined by a separator that was missed."""
     for at in range(1, min(body.width - 1, 6)):
-        halves = r"\d+([eE][-+]?\d+)?([;|\t]| +)-?\d+"
-        matches = [re.fullmatch(halves, "".join(row.cells[at : at + 1])) for row in body.rows]
-        if matches and all(matches) and (last := matches[-1]):
+        last = _HALVES.fullmatch(body.rows[-1].cells[at])
+        if last and all(_HALVES.fullmatch(row.cells[at]) for row in body.rows):
             raise InputError(
                 f"Cells such as {last[0]!r} are parts of two numbers. Give --separator "
                 f"{mark_name(last[2][0])}, or else --header or --no-header if they are right."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import polars as pl
 
@@ -149,32 +150,56 @@ def times(text: pl.Series) -> pl.Series:
     return parts.select((1000 * micros.cast(pl.Int64)).cast(pl.Time, strict=False)).to_series()
 
 
-def dates(text: pl.Series, day_first: bool) -> pl.Series:
-    """Datetime, in UTC where a zone is given, for each trimmed text that is a date, else null."""
+def dates(text: pl.Series, day_first: Sequence[bool]) -> list[pl.Series]:
+    """For each of these orders of day and month: Datetime, in UTC where a zone is given, for each
+    trimmed text that is a date, else null."""
+    fields = _date_parts(text)
+    # Polars would work out a shared term again wherever it is used, so each becomes a column.
+    for stage in _date_stages():
+        fields = fields.with_columns(**stage)
+    return [fields.select(_moment(order))[:, 0].alias(text.name) for order in day_first]
+
+
+@cache
+def _date_stages() -> list[dict[str, pl.Expr]]:
+    """The columns to add to the `_date_parts`, in turn. No order of day and month changes them."""
     a, b, c, mark = (pl.col(name) for name in ("a", "b", "c", "mark"))
-    named_a, named_b = a.is_in(list(_MONTHS)), b.is_in(list(_MONTHS))
-    year_first = (a.str.len_bytes() == 4) & ~named_a
-    month_first = named_a | (~named_b & ~year_first & (not day_first))
+    named_a, named_b, year_first = pl.col("named_a"), pl.col("named_b"), pl.col("year_first")
     # 1.2.10 is a version and 10-12-14 a code, but 1/2/10, 01.02.10 and 1-Feb-10 are dates.
     padded = (mark == ".") & (a.str.len_bytes() == 2) & (b.str.len_bytes() == 2)
     short = (c.str.len_bytes() == 2) & (named_a | named_b | padded | (mark == "/"))
     century = pl.when(c < str(FIRST_SHORT_YEAR % 100)).then(pl.lit("20")).otherwise(pl.lit("19"))
     year = pl.when(year_first).then(a).when(short).then(century + c)
     year = year.when(c.str.len_bytes() == 4).then(c)
-    month = pl.when(month_first).then(a).otherwise(b).replace(_MONTHS)
-    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
-    date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
-    date = pl.when((mark != " ") | named_a | named_b).then(date)
 
     def part(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
 
     hour = pl.when(pl.col("half").is_null()).then(part("hour"))
-    clock = hour.otherwise(part("hour") % 12 + 12 * (pl.col("half") == "pm")) * 60 + part("minute")
+    hours = hour.otherwise(part("hour") % 12 + 12 * (pl.col("half") == "pm"))
+    clock = pl.col("clock")
     zone = (part("zone") * 60 + part("zone_minute")) * (1 - 2 * pl.col("sign").eq_missing("-"))
     micros = (((clock - zone) * 60 + part("second")) * 1e6).round().cast(pl.Int64)
-    moment = date.cast(pl.Datetime("us")) + micros.cast(pl.Duration("us"))
-    return _date_parts(text).select(pl.when(clock <= 24 * 60).then(moment))[:, 0].alias(text.name)
+    valid = ((mark != " ") | named_a | named_b) & (clock <= 24 * 60)
+    return [
+        {
+            "named_a": a.is_in(list(_MONTHS)),
+            "named_b": b.is_in(list(_MONTHS)),
+            "year_first": a.str.contains("^[0-9]{4}$"),
+            "clock": hours * 60 + part("minute"),
+        },
+        {"year": pl.when(valid).then(year), "time": micros.cast(pl.Duration("us"))},
+    ]
+
+
+@cache
+def _moment(day_first: bool) -> pl.Expr:
+    a, b, c, year_first = (pl.col(name) for name in ("a", "b", "c", "year_first"))
+    month_first = pl.col("named_a") | (~pl.col("named_b") & ~year_first & (not day_first))
+    month = pl.when(month_first).then(a).otherwise(b).replace(_MONTHS)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    date = pl.concat_str("year", month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
+    return date.cast(pl.Datetime("us")) + pl.col("time")
 
 
 def short_years(text: pl.Series) -> set[int]:

@@ -125,7 +125,7 @@ def _read(cells: pl.Series, notation: Notation) -> pl.Series:
         return times(cells)
     elif notation.name == "date":
         orders = (True, False) if notation.day_first is None else (notation.day_first,)
-        readings = [dates(cells, day_first) for day_first in orders]
+        readings = dates(cells, orders)
     else:
         return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     return readings[0].set(readings[0].ne_missing(readings[-1]), None)

@@ -103,7 +103,8 @@ def add_cells(
     keys, text = keys[order], text[order]
     starts = np.flatnonzero(np.diff(keys, prepend=-1, append=-1))
     totals = np.diff(np.append(0, counts[order].cumsum())[starts]).tolist()
-    has_signs = text.str.contains(f"%|{CURRENCY}").any()
+    joined = text.str.join("").item()
+    has_signs = any(sign in joined for sign in "%" + CURRENCY.strip("[]"))
     for (start, stop), count in zip(pairwise(starts.tolist()), totals, strict=True):
         at, code = divmod(int(keys[start]), len(_SHAPES))
         tally, shape, cells = tallies[at], _SHAPES[code], text.slice(start, stop - start)
@@ -166,7 +167,7 @@ def _shape_codes(text: pl.Series, missing: Collection[str]) -> Array:
     if words.any():
         among = pl.Series(words)
         codes[where_matches(text, among, _NEAR_NUMBER).to_numpy()] = _CODE["near number"]
-        _mark_dates(codes, text, where_matches(text, among, "[-/. 年].*[-/. 月][0-9]"))
+        _mark_dates(codes, text, where_matches(text, among, ".[-/. 年].*[-/. 月][0-9]"))
         # The longer patterns are compiled only if a short one finds a candidate.
         for shape, sign, pattern in _SIGNED_SHAPES:
             if len(places := where_matches(text, among, sign)):
@@ -198,8 +199,8 @@ def _number_codes(text: pl.Series) -> Array:
 
 
 def _with_decimal_comma(text: pl.Series, point: pl.Series) -> pl.Series:
-    """A number can mean something else with a decimal comma only if three digits follow a mark."""
-    ambiguous = point.is_null() | text.str.contains(r"[.,\uff0c\uff0e][0-9]{3}([^0-9]|$)")
+    """A text in ASCII is read again only if it has a comma, or a point that may mark thousands."""
+    ambiguous = text.str.contains(r"[^ -+\--~]|[1-9][0-9]*\.[0-9]{3}([^0-9]|$)")
     comma = point.set(text.str.contains(".", literal=True), None)
     if not ambiguous.any():
         return comma
@@ -209,7 +210,7 @@ def _with_decimal_comma(text: pl.Series, point: pl.Series) -> pl.Series:
 def _mark_dates(codes: Array, text: pl.Series, places: pl.Series) -> None:
     if places.is_empty():
         return
-    day, month = (dates(text[places], day_first) for day_first in (True, False))
+    day, month = dates(text[places], (True, False))
     by_day, by_month, rows = (
         _flags(day.is_not_null()),
         _flags(month.is_not_null()),
