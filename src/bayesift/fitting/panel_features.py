@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, softmax
-from scipy.stats import rankdata
 
 from bayesift.arrays import Array, Floats, Ints, ints, ratio
 from bayesift.fitting.calendar import fit_calendar
@@ -84,6 +83,8 @@ def _word_shares(rows: Labelled, column: int) -> Features:
 def _readings(rows: Labelled) -> dict[str, Features]:
     """With the numbers as "normal" scores of their ranks, and as "values" whose far outliers are
     clipped. A missing number is at the centre of both. The rows have weights."""
+    from scipy.stats import rankdata  # slow to import, and only a panel needs it
+
     numbers, owners = _numbers(rows)
     missing = np.isnan(numbers)
     ranks = rankdata(np.where(missing, np.inf, numbers), axis=0)
