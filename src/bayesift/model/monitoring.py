@@ -113,7 +113,8 @@ class Monitor:
             f"{name!r}: {finding(drift, slot)}"
             for name, slot in zip(names, slots[:MOST_TOLD], strict=False)
         ]
-        others = [f"So do {listing(names[MOST_TOLD:], 4)}."] * (len(names) > MOST_TOLD)
+        verb = "do" if len(names) > MOST_TOLD + 1 else "does"
+        others = [f"So {verb} {listing(names[MOST_TOLD:], 4)}."] * (len(names) > MOST_TOLD)
         opening = f"{len(names):,} columns differ" if len(names) > 1 else "A column differs"
         advice = "The answers may be off. `bayesift assess` (assess in Python) tells more."
         return [*told, " ".join([f"{opening} grossly from training.", *found, *others, advice])]
