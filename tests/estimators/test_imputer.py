@@ -215,9 +215,13 @@ def test_the_steps_are_fitted_inside_each_fold(scale, scaler):
     settings = {"n_components": 2, "scale": False, "shrinkage": 0, "priors": [0.3, 0.7]}
     recipe = bs.PCANaiveBayes(**settings | {"impute": "bagged", "scale": scale})
     pipeline = make_pipeline(bs.BaggedImputer(), scaler(), bs.PCANaiveBayes(**settings))
-    ours, refitted = (bs.evaluate(model, X, y, cv=3) for model in (recipe, pipeline))
+    rows = np.arange(len(y))
+    splits = [(rows[rows % 3 != k], rows[rows % 3 == k]) for k in range(3)]
+    ours = bs.evaluate(recipe, X, y, cv=splits)
     assert ours.name == "pca-naive"
-    np.testing.assert_allclose(ours.probabilities, refitted.probabilities, atol=1e-9)
+    for training, test in splits:
+        refitted = pipeline.fit(X[training], y[training]).predict_proba(X[test])
+        np.testing.assert_allclose(ours.probabilities[test], refitted, atol=1e-9)
 
 
 @pytest.fixture(scope="module")

@@ -189,7 +189,7 @@ def test_every_form_and_step_is_exported_and_tested_or_else_refused():
         if issubclass(kind, Form | Step) and not inspect.isabstract(kind)
         if kind.__module__.startswith("bayesift.")
     }
-    assert concrete == set(FORMULAS) ^ set(REFUSALS) - {"LevelMap"}  # which has no tag
+    assert concrete == set(FORMULAS) ^ set(REFUSALS) - {"ColumnSubset", "LevelMap"}  # no tags
     assert {*FORMULAS, "RandomFeatures", "Quadratic"} <= kinds_in(
         tuple(case(name)[0].model_ for name in CASES)
     )

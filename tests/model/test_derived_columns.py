@@ -80,8 +80,9 @@ def pair(name, calibrated=False):
     inner = model_class(name, "estimators")().fit(derive(TABLE), LABELS)
     if calibrated:
         inner.calibrate(derive(TABLE), LABELS)
+    steps = Reshuffle(), HALVING
     return inner, replace(
-        inner.model_, schema=SCHEMA, steps=(Reshuffle(), HALVING), reference=REFERENCE
+        inner.model_, schema=SCHEMA, steps=steps, reference=REFERENCE, histograms=None
     )
 
 

@@ -102,7 +102,7 @@ def test_the_answer_comes_first_and_every_chapter_follows(wine):
         "Methods",
     ]
     assert page.tags.count("svg") == len(
-        set(bs.plots.__all__) - {"effects", "decision_curve", "spectra", "subgroups"}
+        set(bs.plots.__all__) - {"effects", "decision_curve", "panel_sizes", "spectra", "subgroups"}
     )
     assert f"bayesift {bs.__version__}" in page.text
     assert "with seed 0" in page.text

@@ -30,6 +30,7 @@ from bayesift.model.source import with_source
 from bayesift.sources.dataset import Dataset
 from bayesift.sources.passes import together
 from bayesift.sources.splits import Round
+from bayesift.table.positive import positive_class
 
 # More folds than this share as many calibrations, each made without any of their rows.
 # Panels share none, as their columns differ.
@@ -60,6 +61,8 @@ def train(recipe: Recipe, dataset: Dataset) -> Model:
         (model,) = estimate_from(recipe, summary)
     else:
         (model,) = fit_together([(recipe, TrainingRows())], dataset)
+    if recipe.positive is not None:
+        positive_class(model.classes.tolist(), recipe.positive)
     model = _aimed(_calibrated(model, recipe, dataset, TrainingRows()), dataset, TrainingRows())
     if subset := subset_of(model):
         model = with_own_columns(model)

@@ -31,7 +31,10 @@ def positive_class(classes: Sequence[Any], positive: Any, sizes: Floats | None =
     """
     if positive is not None:
         if (at := class_positions([positive], np.array(classes))[0]) < 0:
-            raise InputError(f"There is no class {positive!r}. {suggestion(positive, classes)}")
+            raise InputError(
+                f"The positive class must be in the table. There is no class {positive!r}. "
+                f"{suggestion(positive, classes)}"
+            )
         return classes[at]
     if len(classes) != 2:
         return None
