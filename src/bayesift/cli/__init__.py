@@ -20,7 +20,17 @@ from bayesift.cli.options import flattened
 from bayesift.errors import InputError, Notice
 from bayesift.report.terminal import progress_bar, tell
 
-COMMANDS = "evaluate", "fit", "predict", "assess", "inspect", "export", "merge", "reproduce"
+COMMANDS = (
+    "evaluate",
+    "fit",
+    "predict",
+    "assess",
+    "serve",
+    "inspect",
+    "export",
+    "merge",
+    "reproduce",
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -83,6 +93,7 @@ def _overview(
     bayesift fit visits.xlsx --target disease -o model.bayes
     bayesift predict model.bayes new.csv -o predictions.csv
     bayesift assess model.bayes last-month.csv
+    bayesift serve model.bayes
     """
 
 
