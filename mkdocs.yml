@@ -50,6 +50,7 @@ nav:
           - Panels: panels.md
       - Put it to use:
           - Export to SQL and ONNX: export.md
+          - Serving: serving.md
           - Monitoring: monitoring.md
   - Reference:
       - The command line: command-line.md

@@ -38,5 +38,5 @@ def server(model, *options):
             yield (running := SimpleNamespace(address=line.split()[-1], log=None))
         finally:
             process.terminate()
-            log = process.communicate(timeout=60)[0]
+            log = process.stdout.read()  # ends once the workers have gone too
         running.log = log

@@ -12,7 +12,7 @@ from served import MARKUP, patients, server
 from bayesift import NaiveBayes, read_table
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-2"
 LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
@@ -75,7 +75,9 @@ def test_a_mistake_shows_beside_its_field_and_loses_nothing(visit, address):
 
 
 def test_a_file_gives_a_preview_drift_and_downloads(visit, address, tmp_path):
-    new = patients(300, seed=2).with_columns(pl.col("年龄") + 20, patient_id=pl.lit(MARKUP))
+    new = patients(300, seed=2).with_columns(
+        pl.col("年龄") + 20, (MARKUP + pl.col("patient_id")).alias("patient_id")
+    )
     new.drop("血糖").write_csv(tmp_path / "short.csv")
     new.write_excel(tmp_path / "新.xlsx")
     with visit(address, 360) as page:
@@ -109,7 +111,7 @@ def test_a_wide_model_has_the_file_first(visit, tmp_path):
     wide = patients().with_columns(
         (pl.col("血糖") * at % 7).alias(f"g{at}") for at in range(1, 201)
     )
-    NaiveBayes().fit(wide, "诊断").save(tmp_path / "wide.bayes")
+    NaiveBayes().fit(wide.drop("patient_id"), "诊断").save(tmp_path / "wide.bayes")
     with server(tmp_path / "wide.bayes") as running, visit(running.address) as page:
         expect(page.locator("#record")).to_contain_text("Not known")
         expect(page.locator("h2").first).to_have_text("A file of cases")

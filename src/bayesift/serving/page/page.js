@@ -223,8 +223,8 @@ function reasons(answer, values) {
   }).filter(({ nats }) => Math.abs(nats) >= 0.05 || (model.columns.length > MOST_FIELDS && nats))
     .sort((a, b) => Math.abs(b.nats) - Math.abs(a.nats)).slice(0, MOST_BARS);
   if (!rows.length) return [heading("Reasons"), paragraph("No single value moves the answer much.", "quiet")];
-  if (Math.abs(answer.prior) >= 0.05) rows.unshift({ label: make("em", {}, "Before any value"), nats: answer.prior });
-  const longest = Math.max(...rows.map(({ nats }) => Math.abs(nats)), 1);
+  const longest = Math.max(Math.abs(rows[0].nats), 1);
+  const outweighed = answer.log_odds > 0 && answer.prior > 0 && rows.reduce((sum, { nats }) => sum + nats, 0) < 0;
   const factor = (nats) => (nats > Math.log(1000) ? " > 1,000" : Number(Math.exp(nats).toPrecision(nats < 0.1 ? 3 : 2)));
   const shown = rows.map(({ label, nats }) => ({
     label, share: nats / longest, style: nats > 0 ? "chosen" : "against",
@@ -232,7 +232,8 @@ function reasons(answer, values) {
   }));
   const [first, second] = [answer.prediction, answer.runner_up].map(className);
   return [heading("Reasons"), bars(shown, true),
-    paragraph(`Bars to the right speak for “${first}”, and to the left for “${second}”. The figure is the change in the odds.`, "quiet")];
+    paragraph(`Bars to the right speak for “${first}”, and to the left for “${second}”. The figure is the change in the odds.`
+      + (outweighed ? ` “${first}” still leads, as it was the likelier before any value was known.` : ""), "quiet")];
 }
 
 // A file
