@@ -43,6 +43,17 @@ def unwinding_on_signals(*, resend: bool = False) -> Iterator[None]:
 
 
 @contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A private folder, which is removed even if a signal comes just as it is made."""
+    folder = parent / f".bayesift-{os.urandom(6).hex()}"
+    try:
+        folder.mkdir(0o700)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block ends without error."""
     target = Path(path)

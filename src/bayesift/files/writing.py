@@ -8,12 +8,11 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import polars as pl
 
-from bayesift.atomic import replacing
+from bayesift.atomic import replacing, scratch_folder
 from bayesift.errors import InputError
 from bayesift.files.source import Location
 
@@ -110,7 +109,7 @@ def _columnar(blocks: Blocks, path: Path, *, parquet: bool) -> None:
     """Polars cannot append to a file, so blocks wait on disk and are joined in one stream."""
     first, second = next(blocks, pl.DataFrame()), next(blocks, None)
     try:
-        with TemporaryDirectory(prefix=".bayesift-", dir=path.parent) as folder:
+        with scratch_folder(path.parent) as folder:
             scan = first.lazy()
             if second is not None:
                 parts = []
@@ -128,10 +127,10 @@ def _workbook(blocks: Blocks, path: Path) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    with TemporaryDirectory(prefix=".bayesift-", dir=path.parent) as folder:
+    with scratch_folder(path.parent) as folder:
         options = {
             "constant_memory": True,
-            "tmpdir": folder,
+            "tmpdir": str(folder),
             "nan_inf_to_errors": True,
             "remove_timezone": True,
             "default_date_format": "yyyy-mm-dd hh:mm:ss",
