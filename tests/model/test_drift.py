@@ -136,6 +136,17 @@ def test_later_dates_are_no_drift_and_earlier_ones_are():
     assert "median is 1970-" in findings(bs.assess(model, dated(date(1970, 1, 1), 1)))["day"]
 
 
+def test_a_part_of_the_training_period_is_no_drift():
+    days = pl.date_range(date(2020, 1, 1), date(2024, 1, 1), eager=True)
+    table = loans(len(days), 0).with_columns(day=days)
+    model = bs.NaiveBayes().fit(table, "default", keep="day")
+    assert not notices(model.predict, table[:20])
+    assert not notices(model.predict, table[300:600])
+    assert "Dates are earlier" in notices(
+        model.predict, table[:300].with_columns(pl.col("day").dt.offset_by("-3y"))
+    )
+
+
 def test_predict_tells_of_gross_breaks_once(model, shell):
     new = broken(loans(200, 1))
     model.save("m.bayes")

@@ -71,12 +71,19 @@ class Drift:
 
     @cached_property
     def later(self) -> Flags:
-        """The dates that are mostly after the training median. Time passes, which is no drift."""
+        """The dates that are mostly in or after the training period. Time passes, and a batch of
+        rows covers only a part of it, so neither is drift.
+
+        No first date is kept. The period is taken to start before the lowest edge, by half that
+        edge's distance from the median. Implied histograms have only the mean to go by.
+        """
         later = np.zeros(len(self.schema.names), bool)
         for name in set(self.schema.dates or ()).intersection(self.schema.names):
             slot = self.schema.slots[self.schema.names.index(name)]
             dates, median = self.numbers[:, slot], self.training.medians[slot]
-            later[slot] = np.count_nonzero(dates >= median) >= np.count_nonzero(dates < median)
+            edge = median if self.is_implied else np.fmin(self.training.edges[slot, 0], median)
+            start = edge - (median - edge) / 2
+            later[slot] = np.count_nonzero(dates >= start) >= np.count_nonzero(dates < start)
         return later
 
     @cached_property

@@ -149,7 +149,7 @@ class Monitor:
             elif drift.psi[slot] >= NOTABLE:
                 yield False, score, "The difference could be chance, with so few rows."
             else:
-                later = "Dates have not gone back, and later ones are no drift." * bool(
+                later = "Dates in or after the training period are no drift." * bool(
                     drift.later[slot]
                 )
                 length = "No change of note in length." * (schema.levels[at] == LENGTHS)
