@@ -11,7 +11,6 @@ from sklearn.metrics import log_loss
 
 import bayesift as bs
 from bayesift.cli import main
-from bayesift.fitting.replicates import with_replicates
 from bayesift.fitting.spectra import FILTERS, fit_spectra
 from bayesift.forms.spectra import LogRatios
 from bayesift.model.explanation import importance
@@ -180,16 +179,6 @@ def test_a_lost_channel_or_another_range_is_refused(model):
     for rows in (NEW.drop(NEW.columns[7]), far, coarse):
         with pytest.raises(bs.InputError, match="lacks the column"):
             model.predict_proba(rows)
-
-
-def test_consecutive_replicates_share_an_inner_fold():
-    table, y = spectra(40, 300, noise=0)
-    values = table.to_numpy().repeat(2, axis=0) + 0.0003 * np.random.default_rng(0).normal(
-        size=(80, 300)
-    )
-    groups = with_replicates(Labelled.of(values, y.repeat(2))).groups
-    assert (groups[::2] == groups[1::2]).mean() > 0.8
-    assert with_replicates(Labelled.of(*spectra(80, 300))).groups is None
 
 
 def test_diluted_intensities_become_log_ratios():

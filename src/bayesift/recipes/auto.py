@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from bayesift.auto.planning import plan_stack
 from bayesift.fitting.rare_levels import LevelRule
 from bayesift.fitting.recipe import Plan, Recipe
-from bayesift.fitting.replicates import with_replicates
 from bayesift.table.folds import generator
 from bayesift.table.labelled import Labelled
 
@@ -31,4 +30,4 @@ class AutoBayesRecipe(Recipe):
         return {"dates": "calendar", **super().step_methods()}
 
     def plan(self, data: Labelled) -> Plan:
-        return plan_stack(with_replicates(data), generator(self.random_state), self.n_jobs)
+        return plan_stack(data, generator(self.random_state), self.n_jobs)

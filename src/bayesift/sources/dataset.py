@@ -10,10 +10,21 @@ from bayesift.errors import tell_of
 from bayesift.sources.passes import Job, Part
 from bayesift.sources.splits import Round, UserTable, make_rounds
 from bayesift.table.checks.cleaning import Cleaner
+from bayesift.table.checks.consecutive import find_replicates
 from bayesift.table.checks.copies import Repeats, repeats_in
 from bayesift.table.checks.near_copies import INTERPOLATED, find_near_copies
+from bayesift.table.checks.near_texts import find_near_texts
 from bayesift.table.checks.oversampling import oversampled_units
-from bayesift.table.checks.units import OPT_OUT, Units, copies_in, joined, numbered
+from bayesift.table.checks.units import (
+    NEAR_COPIES,
+    NEAR_TEXTS,
+    OPT_OUT,
+    REPLICATES,
+    Units,
+    copies_in,
+    joined,
+    numbered,
+)
 from bayesift.table.labelled import Labelled
 from bayesift.table.opening import open_columns
 from bayesift.table.schema import Schema
@@ -135,18 +146,22 @@ class Dataset:
             self.use_units(copies_in(data))
             self.units = replace(named, copies=True)
         elif repeats is Repeats.MANY and data.groups is None:
-            self._use_copies(oversampled_units(data), near=False)
+            self._use_copies(oversampled_units(data))
+        if data.groups is None:  # even a function of summaries knows a text by its rare words
+            self._use_copies(find_near_texts(data), NEAR_TEXTS)
         if near and data.groups is None:
             near_copies = find_near_copies(data)
-            self._use_copies(near_copies.units, near=True)
+            self._use_copies(near_copies.units, NEAR_COPIES)
+            if near_copies.units is None:
+                self._use_copies(find_replicates(data), REPLICATES)
             self.interpolated = near_copies.interpolated
             self.note([INTERPOLATED] * self.interpolated)
 
-    def _use_copies(self, groups: Ints | None, near: bool) -> None:
+    def _use_copies(self, groups: Ints | None, found: str | None = None) -> None:
         if groups is not None:
             self._join(groups)
             self.units = replace(self.units, copies=True)
-            self.note([self.units.notice(near, self.opt_out)])
+            self.note([self.units.notice(found, self.opt_out)])
 
     def _join(self, groups: Ints) -> None:
         data = self._sample.data

@@ -16,6 +16,10 @@ from bayesift.table.values import distinct, is_a, level_text
 
 OPT_OUT = "--no-find-units (find_units=False in Python) takes all rows as independent."
 ARRAY_OPT_OUT = "find_units=False takes all rows as independent."
+# How the notices of units that no name or equality shows begin.
+NEAR_COPIES = "Many rows nearly equal another, as replicates and jittered copies do. Each set"
+NEAR_TEXTS = "Many texts are nearly the same as another, as edited copies are. Each set"
+REPLICATES = "Consecutive spectra are far more alike than others, as replicates are. Each run"
 _LAST_PART = re.compile(r"[\W_]*(\d+|[^\W\d_]+)\W*$")
 _KEYS = 10**17  # keys have 18 digits, so that they sort alike as numbers and as text
 
@@ -42,17 +46,17 @@ class Units:
     def by_name(self) -> bool:
         return self.column is not None and not self.dormant
 
-    def notice(self, near: bool = False, opt_out: str = OPT_OUT) -> str:
-        """It is of the `near` copies, or else of these units."""
-        if near:
-            found = "Many rows nearly equal another, as replicates and jittered copies do. Each set"
-        elif not self.by_name:
-            found = "Some rows are identical, more of them than chance explains. Each set of copies"
-        elif self.parts:
-            found = f"The names in {self.column!r} show replicates, by their endings. Each sample"
-        else:
-            found = f"Column {self.column!r} names subjects with several rows. Each subject"
+    def notice(self, found: str | None = None, opt_out: str = OPT_OUT) -> str:
+        """It is of what was `found`, or else of these units."""
+        found = found or self._description()
         return f"{found} counts as one unit, and stays whole in folds and samples. {opt_out}"
+
+    def _description(self) -> str:
+        if not self.by_name:
+            return "Some rows are identical, more of them than chance explains. Each set of copies"
+        if self.parts:
+            return f"The names in {self.column!r} show replicates, by their endings. Each sample"
+        return f"Column {self.column!r} names subjects with several rows. Each subject"
 
     def keys(self, data: Labelled, names: Any, start: int = 0) -> Array:
         """An integer for each row. One that is a unit by itself gets it from its position in the
