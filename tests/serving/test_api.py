@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import multiprocessing
 import zipfile
 from pathlib import Path
 
@@ -59,6 +60,7 @@ def test_answers_are_those_of_predict(client, model_file, shell, rows, query, op
     [
         ({name: cell for name, cell in ROW.items() if name != "血糖"}, "", ""),
         (ROW | {"血糖": "high"}, "", ""),
+        (ROW | {"血糖": True}, "", ""),
         (ROW, "error_rate=2", "--error-rate 2"),
     ],
 )
@@ -124,7 +126,9 @@ def test_uploads_past_the_limit_are_refused_packed_or_not(client, tmp_path):
     many = pl.concat([NEW] * 60)
     text = many.write_csv().encode()
     write_table(many.head(8000), tmp_path / "many.xlsx")
-    packed = gzip.compress(text), (tmp_path / "many.xlsx").read_bytes()
+    with zipfile.ZipFile(far := io.BytesIO(), "w") as book:
+        book.writestr("xl/worksheets/sheet1.xml", '<dimension ref="A1:B2"/><c r="AZ300000"/>')
+    packed = gzip.compress(text), (tmp_path / "many.xlsx").read_bytes(), far.getvalue()
     assert max(map(len, packed)) < LIMIT < len(text)
     for content in text, iter([text[:LIMIT], text[LIMIT:]]), *packed:
         reply = client.post("/predict/file", content=content)
@@ -168,6 +172,16 @@ def test_any_other_address_requires_a_token(model_file):
     assert client.post("/predict", json=[ROW], headers=foreign).status_code == 403
     assert client.get("/health").json() == {"status": "ok"}
     assert "诊断" not in client.get("/").text
+
+
+def test_a_worker_that_dies_is_replaced(model_file):
+    others = set(multiprocessing.active_children())
+    with client_of(model_file) as client:
+        (worker,) = set(multiprocessing.active_children()) - others
+        worker.kill()
+        worker.join()
+        first, second = (client.post("/predict/file", content=NEW.write_csv()) for _ in range(2))
+    assert (first.status_code, second.status_code) == (422, 200)
 
 
 def test_a_failure_logs_no_row(client, monkeypatch, caplog):

@@ -9,6 +9,7 @@ from bayesift.files.source import refuse_unpacked
 
 _BYTES_A_CELL = 32
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_PLACE = re.compile(rb"""r=["']([A-Za-z]{1,7})(\d{1,10})["']""")
 _FORMULA = re.compile(rb"<f\b(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v>([^<]*))?")
 
 
@@ -24,8 +25,22 @@ def check_archive(name: str, content: bytes) -> None:
             with archive.open(member) as sheet:
                 extent = _EXTENT.search(sheet.read(2000))
             if extent:
-                width = sum((c - 64) * 26**at for at, c in enumerate(reversed(extent[1])))
-                refuse_unpacked(name, width * int(extent[2]) * _BYTES_A_CELL)
+                refuse_unpacked(name, _width(extent[1]) * int(extent[2]) * _BYTES_A_CELL)
+
+
+def check_cells(name: str, content: bytes) -> None:
+    """As `check_archive`, for a sheet that may understate its extent. This reads every cell."""
+    check_archive(name, content)
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for member in filter(_is_sheet, archive.namelist()):
+            if places := _PLACE.findall(archive.read(member)):
+                width = max(map(_width, {letters for letters, _ in places}))
+                height = max(map(int, {digits for _, digits in places}))
+                refuse_unpacked(name, width * height * _BYTES_A_CELL)
+
+
+def _width(letters: bytes) -> int:
+    return int(sum((c - 64) * 26**at for at, c in enumerate(reversed(letters.upper()))))
 
 
 def errors_as_text(content: bytes) -> bytes:

@@ -1,17 +1,17 @@
 """The bytes of a request to those of its reply, by the reader, model and writer of `predict`."""
 
 import json
+import zipfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import polars as pl
-
 from bayesift.errors import InputError, collecting_notices
+from bayesift.files.archive import check_cells
 from bayesift.files.formats import columnar_format
 from bayesift.files.source import Source
 from bayesift.files.writing import write_table
@@ -22,6 +22,7 @@ from bayesift.predicting.predictor import Predictor
 from bayesift.sources.opening import open_source
 from bayesift.table.checks.cleaning import Roles
 from bayesift.table.kinds import Kind
+from bayesift.table.values import level_text
 from bayesift.validation.assess import sample_rows
 
 PREVIEW_ROWS = 10
@@ -63,15 +64,15 @@ class Answerer:
 
     def preview(self, upload: Upload, asked: Asked) -> dict[str, Any]:
         """A file's first answers, counts of all, the notices, and the columns that have drifted."""
-        first: list[dict[str, Any]] = []
+        sources, first = [_source(upload)], list[dict[str, Any]]()
         counts = {"prediction": Counter[str](), "status": Counter[str]()}
         with collecting_notices() as notices:
-            for block in self._blocks(upload, asked):
+            for block in predictor_for(self, asked).run(sources, dict(upload.options)):
                 first += json.loads(block.head(PREVIEW_ROWS - len(first)).write_json())
                 for name in counts.keys() & set(block.columns):
                     counts[name].update(dict(block[name].value_counts().iter_rows()))
             monitor = Monitor(self.model, THOROUGH)
-            source, _ = open_source([_source(upload)], Roles(), self.model, upload.options)
+            source, _ = open_source(sources, Roles(), self.model, upload.options)
             new = sample_rows(monitor, source, ())
             drifted = [each for each in monitor.columns(monitor.drift(new)) if each.drifted]
         return {
@@ -87,7 +88,8 @@ class Answerer:
     def write(self, upload: Upload, asked: Asked, path: Path) -> list[str]:
         """Write a file's answers, in the format of the path's ending. Returns the notices."""
         with collecting_notices() as notices:
-            write_table(self._blocks(upload, asked), path)
+            blocks = predictor_for(self, asked).run([_source(upload)], dict(upload.options))
+            write_table(blocks, path)
         return notices
 
     def warm(self) -> None:
@@ -104,9 +106,6 @@ class Answerer:
                 with suppress(InputError):  # some models take only counts, say
                     self.rows(json.dumps(rows).encode(), Asked(explain, rate))
 
-    def _blocks(self, upload: Upload, asked: Asked) -> Iterator[pl.DataFrame]:
-        return predictor_for(self, asked).run([_source(upload)], dict(upload.options))
-
 
 @lru_cache(64)
 def predictor_for(answerer: Answerer, asked: Asked) -> Predictor:
@@ -117,7 +116,7 @@ def predictor_for(answerer: Answerer, asked: Asked) -> Predictor:
 
 
 def parse_rows(body: bytes) -> list[dict[str, Any]]:
-    """A list of flat objects."""
+    """A list of flat objects. As in a file, true and false are words and no numbers."""
     try:
         rows = json.loads(body.decode("utf-8-sig"))
         if b"\\u" in body:  # half of a surrogate pair is no text, and cannot be encoded
@@ -127,19 +126,28 @@ def parse_rows(body: bytes) -> list[dict[str, Any]]:
     if not isinstance(rows, list) or not all(isinstance(row, dict) and row for row in rows):
         raise InputError(f"The request is not a list of rows with named values. {ROWS_WANTED}")
     for number, row in enumerate(rows, 1):
-        if nested := [name for name, cell in row.items() if isinstance(cell, list | dict)]:
-            raise InputError(
-                f"Column {nested[0]!r} has a list or an object in row {number}. Give it a number, "
-                "a text or null."
-            )
+        for name, cell in row.items():
+            if type(cell) is bool:
+                row[name] = level_text(cell)
+            elif type(cell) in (list, dict):
+                raise InputError(
+                    f"Column {name!r} has a list or an object in row {number}. Give it a number, "
+                    "a text or null."
+                )
     return rows
 
 
 def _source(upload: Upload) -> Source:
+    """Refused if it unpacks to more than the limit, or if that cannot be told."""
     source = Source(upload.name, upload.content)
     if form := columnar_format(source.start(8), source.suffix):
         raise InputError(
             f"{upload.name} is {form}, whose unpacked size cannot be told before it is read. Save "
             "it as CSV or xlsx, or give it to `bayesift predict`."
         )
+    if source.start(2) == b"PK":
+        content = source.whole()
+        assert isinstance(content, bytes)
+        with suppress(zipfile.BadZipFile):  # the reader says what is wrong with it
+            check_cells(source.name, content)
     return source

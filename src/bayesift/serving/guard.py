@@ -1,5 +1,6 @@
 """Who may ask: the checks of Host, Origin and token that every request passes first."""
 
+import asyncio
 import ipaddress
 import logging
 import re
@@ -51,6 +52,8 @@ class Guard:
             return
         try:
             await self.app(scope, receive, send)
+        except asyncio.CancelledError:  # by Uvicorn, which would print a traceback as it stops
+            await _reply(503, "The server is stopping.")(scope, receive, send)
         except Exception as error:  # its message may quote a row, so only its place is logged
             place = traceback.extract_tb(error.__traceback__)[-1]
             log.error("%s at %s:%s", type(error).__name__, place.filename, place.lineno)

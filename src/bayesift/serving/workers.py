@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
 from bayesift import limits
@@ -25,7 +26,9 @@ class Workers:
     """Each has the model, and refuses a file that unpacks to more than `most_bytes`."""
 
     def __init__(self, answerer: Answerer, most_bytes: int) -> None:
-        self._arguments = answerer, most_bytes
+        # Workers end when this pipe is closed, by `stop` or by the server's death.
+        watched, self._held = multiprocessing.Pipe(duplex=False)
+        self._arguments = answerer, most_bytes, watched
         self._pool = self._new_pool()
 
     def _new_pool(self) -> ProcessPoolExecutor:
@@ -37,6 +40,7 @@ class Workers:
         self._pool.submit(os.getpid)
 
     def stop(self) -> None:
+        self._held.close()
         self._pool.shutdown(cancel_futures=True)
 
     async def run(self, method: Callable[..., T], *arguments: Any) -> T:
@@ -59,19 +63,18 @@ def too_large(most_bytes: int) -> TooLarge:
     )
 
 
-def _start(answerer: Answerer, most_bytes: int) -> None:
+def _start(answerer: Answerer, most_bytes: int, watched: Connection) -> None:
     global _answerer
     _answerer, limits.MAX_UNPACKED_BYTES = answerer, most_bytes
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     warnings.simplefilter("ignore")  # one may quote a row
-    threading.Thread(target=_end_with_server, daemon=True).start()
+    threading.Thread(target=_end_on_closing, args=[watched], daemon=True).start()
     answerer.warm()
 
 
-def _end_with_server() -> None:
-    if server := multiprocessing.parent_process():
-        server.join()
-        os._exit(1)
+def _end_on_closing(watched: Connection) -> None:
+    wait([watched])
+    os._exit(0)
 
 
 def _call(method: Callable[..., T], *arguments: Any) -> T:

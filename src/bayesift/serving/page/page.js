@@ -77,7 +77,8 @@ function showModel() {
   document.title = $("title").textContent = title;
   const job = alone ? "tells whether a case is like its training cases"
     : `chooses between ${listing(classes.map((name) => `“${name}”`), 6)}`;
-  $("summary").textContent = `This model ${job}, from ${listing(columns.map((c) => c.name), 5)}. `
+  $("summary").textContent = `This model ${job}, from ${count(columns.length, "column")}: `
+    + `${listing(columns.map((c) => c.name), 6)}. `
     + `It was trained on ${count(model.rows, "case")}. ${model.decision ?? ""}`;
   fill($("record"), heading("How well it did"), ...record());
   inputs = columns.map(control);
@@ -98,15 +99,13 @@ function record() {
   if (!model.recall) {
     return [paragraph("Not known: the model holds no test result that applies. Ask its author.", "quiet")];
   }
-  const floor = (share) => `${Math.floor(100 * share + 1e-9)}%`, many = model.classes.length > 2;
+  const floor = (share) => `${Math.floor(100 * share + 1e-9)}%`;
   const rows = model.recall.map((each, at) => ({ ...each, label: model.classes[at] }))
-    .sort((a, b) => a.share - b.share);
-  const shown = rows.slice(0, MOST_BARS).map(({ label, share, low, rows }) => ({
-    label, share, style: "chosen",
-    figure: rows ? make("span", {}, floor(share), make("small", {}, ` (${floor(low)})`)) : "untested",
-  }));
-  const text = `The share of each class that it recognised${many ? " outright (over 50% sure)" : ""}, among `
-    + "cases held out from training. In brackets, how low that could be by chance. "
+    .sort((a, b) => a.low - b.low);
+  const shown = rows.slice(0, MOST_BARS).map(({ label, low, rows }) => (
+    { label, share: low, style: "chosen", figure: rows ? `at least ${floor(low)}` : "untested" }));
+  const text = "The share of each class that it recognises, judged on cases held out from training. "
+    + "The figures allow for chance, and close calls count as missed. "
     + (rows.length > MOST_BARS ? `These are the ${MOST_BARS} weakest classes. ` : "")
     + "It may do worse on cases from another place or time.";
   return [bars(shown), paragraph(text, "quiet")];
@@ -225,7 +224,7 @@ function reasons(answer, values) {
   if (!rows.length) return [heading("Reasons"), paragraph("No single value moves the answer much.", "quiet")];
   const longest = Math.max(Math.abs(rows[0].nats), 1);
   const outweighed = answer.log_odds > 0 && answer.prior > 0 && rows.reduce((sum, { nats }) => sum + nats, 0) < 0;
-  const factor = (nats) => (nats > Math.log(1000) ? " > 1,000" : Number(Math.exp(nats).toPrecision(nats < 0.1 ? 3 : 2)));
+  const factor = (nats) => (nats > Math.log(1000) ? "1,000+" : Number(Math.exp(nats).toPrecision(nats < 0.1 ? 3 : 2)));
   const shown = rows.map(({ label, nats }) => ({
     label, share: nats / longest, style: nats > 0 ? "chosen" : "against",
     figure: `${nats > 0 ? "×" : "÷"}${factor(Math.abs(nats))}`,
