@@ -92,3 +92,29 @@ def test_unrelated_texts_have_no_units():
 def test_everyday_phrases_are_no_near_copies(shared, name, rows):
     table = pl.read_parquet(shared / "suite-raw" / f"{name}.parquet").head(rows)
     assert find_near_texts(Labelled.of(table[["text"]], table["target"], texts=["text"])) is None
+
+
+def numbered_noise(at=0):
+    return np.insert(np.random.default_rng(0).normal(size=(200, 4)), at, range(200), axis=1)
+
+
+@pytest.mark.parametrize("at", [0, 3])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_an_array_whose_row_numbers_give_the_class_is_refused(at, shuffled):
+    order = np.random.default_rng(0).permutation(200) if shuffled else np.arange(200)
+    X, y = numbered_noise(at)[order], order // 100
+    for table in (X, X.tolist()):
+        with pytest.raises(bs.InputError, match=rf"numpy.delete\(X, {at}, axis=1\)"):
+            bs.evaluate(bs.AutoBayes(), table, y)
+    with pytest.raises(bs.InputError, match="numbers the rows"):
+        bs.compare(["naive", "lda"], X, y)
+    assert bs.evaluate("naive", np.delete(X, at, axis=1), y).accuracy < 0.6
+    assert bs.evaluate("naive", pl.DataFrame(X), y, keep=f"column_{at}").accuracy > 0.9
+    assert bs.NaiveBayes().fit(X, y).n_features_in_ == 5
+
+
+def test_harmless_row_numbers_and_sorted_measurements_are_not_refused():
+    X, y = numbered_noise(), np.arange(200) // 100
+    assert bs.evaluate("naive", X, np.random.default_rng(0).permutation(y)).accuracy < 0.6
+    X[:, 0] = np.random.default_rng(0).integers(1, 5, 200).cumsum()
+    assert bs.evaluate("naive", X, y).accuracy > 0.9

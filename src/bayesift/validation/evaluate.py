@@ -22,11 +22,12 @@ from bayesift.sources.dataset import Dataset, Trained
 from bayesift.sources.opening import TableOptions, is_dask, is_elsewhere, is_path, open_dataset
 from bayesift.sources.periods import MOST_PERIODS, PERIODS
 from bayesift.sources.splits import check_scheme
+from bayesift.table.checks.row_numbers import refuse_row_numbers
 from bayesift.table.folds import seed_of
 from bayesift.validation.decisions import DecisionRule
 from bayesift.validation.evaluating import Scheme, cross_validate, on_test
 from bayesift.validation.evaluation import Evaluation
-from bayesift.validation.foreign import is_foreign, labels_only
+from bayesift.validation.foreign import is_foreign, labels_only, picks_columns
 from bayesift.validation.permutation import PermutationTest, against_chance, check_permutations
 
 FOLDS = 10
@@ -160,6 +161,9 @@ def evaluate_models(
     beside = {"by": scheme.by, "time": scheme.time}
     how = {"seed": seed, "n_jobs": n_jobs, "beside": beside if test is None else None}
     dataset = _open(foreign, X, y, sample_weight, groups, **how, **options)
+    is_array = dataset.in_memory and not (dataset.schema.named or dataset.column_names)
+    if is_array and not (foreign and all(map(picks_columns, models))):
+        refuse_row_numbers(dataset.sample.data)
     if any(_knows_other_rows(model, dataset) for model in refitted):
         dataset.note([REFITTED])
     if test is None:

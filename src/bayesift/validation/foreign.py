@@ -46,6 +46,12 @@ def labels_only(table: Any, target: Any, weights: Any = None, groups: Any = None
     return dataset
 
 
+def picks_columns(classifier: Any) -> bool:
+    """Whether it has a step such as a ColumnTransformer, which may leave columns out."""
+    steps = classifier.get_params().values()
+    return any(hasattr(step, "transformers") or hasattr(step, "func") for step in steps)
+
+
 def table_for(classifier: Any, dataset: Dataset, trained: Dataset) -> Any:
     """The columns that the checks of the `trained` table kept, as the user has them.
 
@@ -57,8 +63,7 @@ def table_for(classifier: Any, dataset: Dataset, trained: Dataset) -> Any:
             f"{type(classifier).__name__} needs its table in memory, and this one is read in "
             "blocks. Give it a table from read_table, or use a classifier of bayesift."
         )
-    cleaner, steps = trained.cleaner, classifier.get_params().values()
-    picks = any(hasattr(step, "transformers") or hasattr(step, "func") for step in steps)
+    cleaner, picks = trained.cleaner, picks_columns(classifier)
     if cleaner.features is None or (picks and not any(cleaner.names)):
         return dataset.table
     unread = set() if picks else set(cleaner.recognised_text)
