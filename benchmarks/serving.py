@@ -29,8 +29,9 @@ model, categories = pickle.load(open(sys.argv[1], "rb"))
 app = FastAPI()
 
 @app.post("/predict")
-def predict(rows: list[dict]):
-    return model.predict_proba(pd.DataFrame(rows).astype(categories)).tolist()
+async def predict(rows: list[dict]):  # quicker than a plain def, which goes to a thread
+    frame = pd.DataFrame(rows)
+    return model.predict_proba(frame.astype(categories) if categories else frame).tolist()
 
 uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[2]), log_level="warning")
 """

@@ -101,7 +101,8 @@ class Answerer:
         }
         empty, partial = dict.fromkeys(full), full | {schema.names[0]: None}
         rates = [0.05 if self.model.calibration else None, None]
-        for rows in [full], [partial], [empty], [full] * WARMING_ROWS:
+        typed = {name: cell and str(cell) for name, cell in full.items()}  # as the form sends it
+        for rows in [full], [typed], [partial], [empty], [full] * WARMING_ROWS:
             for explain, rate in zip((False, len(rows) == 1), rates, strict=True):
                 with suppress(InputError):  # some models take only counts, say
                     self.rows(json.dumps(rows).encode(), Asked(explain, rate))

@@ -218,7 +218,7 @@ function reasons(answer, values) {
   const rows = model.columns.map(({ name }, at) => {
     const value = answer[`words_${name}`] || (values[at] ?? "empty");
     const short = [...value].length > 40 ? `${[...value].slice(0, 38).join("")}…` : value;
-    return { label: make("span", {}, name, make("small", {}, ` ${short}`)), nats: answer[`evidence_${name}`] };
+    return { label: make("span", {}, name, make("small", {}, ` ${short}`)), nats: answer[`evidence_${name}`], empty: values[at] === null };
   }).filter(({ nats }) => Math.abs(nats) >= 0.05 || (model.columns.length > MOST_FIELDS && nats))
     .sort((a, b) => Math.abs(b.nats) - Math.abs(a.nats)).slice(0, MOST_BARS);
   if (!rows.length) return [heading("Reasons"), paragraph("No single value moves the answer much.", "quiet")];
@@ -230,7 +230,9 @@ function reasons(answer, values) {
     figure: `${nats > 0 ? "×" : "÷"}${factor(Math.abs(nats))}`,
   }));
   const [first, second] = [answer.prediction, answer.runner_up].map(className);
+  const emptyCounts = rows.some(({ empty, nats }) => empty && Math.abs(nats) > Math.LN2);
   return [heading("Reasons"), bars(shown, true),
+    emptyCounts && paragraph("Empty fields weigh on this answer. Fill them in if you can.", "warning"),
     paragraph(`Bars to the right speak for “${first}”, and to the left for “${second}”. The figure is the change in the odds.`
       + (outweighed ? ` “${first}” still leads, as it was the likelier before any value was known.` : ""), "quiet")];
 }
