@@ -131,7 +131,7 @@ def cross_validate(models: Sequence[Any], dataset: Dataset, scheme: Scheme) -> l
         return _forward(models, scheme, dataset, time.times, time.name, scheme.cv)
     rounds, words = dataset.split(scheme.cv, scheme.repeats, scheme.random_state)
     results = _in_rounds(models, dataset, scheme, rounds, words)
-    if rounds[0].given or not dataset.schema.dates:
+    if rounds[0].given:
         return results
     return [_with_dates(*each, dataset, scheme) for each in zip(models, results, strict=True)]
 

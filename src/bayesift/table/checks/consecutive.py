@@ -1,4 +1,4 @@
-"""Units that only the order of the rows shows: the repeated scans of one sample.
+"""Dependence that only the order of the rows shows: repeated scans of a sample, and series.
 
 Noise may keep such rows too far apart to be near copies, and yet they vouch for each other in
 random folds. They show as serial correlation of the rows about their class means, which a table of
@@ -22,6 +22,10 @@ MOST_REPLICATES = 12
 LEAST_GAIN = 1.0  # of log-likelihood, that it takes to put a pair of rows in one unit
 CLEAR = 5.0  # standard errors of a serial correlation, beyond which it is no chance
 STRONGEST = 0.95  # bounds a correlation, so that no one component decides
+SERIES_ROWS = 2000  # the first rows, which show whether neighbours in a series are alike
+FEWEST_RUNS = 4  # of a typical class in a series; fewer may be tables sorted by class and stacked
+MOST_CHANGES = 0.4  # of class from row to row in a series, as a share of those of shuffled rows
+LEAST_CORRELATION = 0.5  # of some component of a series, from row to row
 
 
 def find_replicates(data: Labelled) -> Ints | None:
@@ -38,6 +42,21 @@ def find_replicates(data: Labelled) -> Ints | None:
     # Pairs that span two samples dilute the first estimate, so it is made again within the units.
     units = _segments(scores, correlations, data.labels)
     return _segments(scores, _correlations(scores, units[1:] == units[:-1]), data.labels)
+
+
+def is_series(data: Labelled) -> bool:
+    """Whether the classes come in several runs each, within which adjacent rows are alike."""
+    first = data.labels[:SERIES_ROWS]
+    linked = first[1:] == first[:-1]
+    if linked.mean() < 1 - MOST_CHANGES or data.block.is_sparse or not data.schema.numeric:
+        return False
+    starts = np.append(True, data.labels[1:] != data.labels[:-1])
+    shares, runs = np.bincount(data.labels) / len(data), np.bincount(data.labels[starts])
+    if starts.mean() > MOST_CHANGES * (1 - shares @ shares) or np.median(runs) < FEWEST_RUNS:
+        return False
+    bands = _band_sums(data.block[:SERIES_ROWS], np.arange(len(data.schema.numeric)))
+    correlations = _correlations(_component_scores(bands, first), linked)
+    return _are_clear(correlations, linked) and bool(correlations.max() >= LEAST_CORRELATION)
 
 
 def _band_sums(block: Block, slots: Array) -> Floats:
