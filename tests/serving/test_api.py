@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 from polars.testing import assert_frame_equal
 from served import MARKUP, patients
 
-from bayesift import InputError
+from bayesift import InputError, NaiveBayes
 from bayesift.files.writing import write_table
 from bayesift.model.file import read_model
 from bayesift.serving.answering import Answerer
@@ -82,6 +82,15 @@ def test_a_mistake_has_the_shells_message(client, model_file, shell, row, query,
 )
 def test_a_bad_body_is_the_clients_mistake(client, body):
     assert client.post("/predict", content=body).status_code == 422
+
+
+def test_a_row_of_numbers_gets_the_same_answer_alone_and_in_any_order(tmp_path):
+    NaiveBayes().fit(patients()["年龄", "血糖", "诊断"], "诊断").save(tmp_path / "numbers.bayes")
+    client, row = client_of(tmp_path / "numbers.bayes"), {"血糖": 6.1, "年龄": 50}
+    alone, twice = (client.post("/predict", json=[row] * count).json() for count in (1, 2))
+    assert_frame_equal(pl.DataFrame(alone * 2), pl.DataFrame(twice))
+    assert client.post("/predict", json=[{"血糖": 6.1}]).status_code == 422
+    assert client.post("/predict", json=[row | {"年龄": 10**400}]).status_code == 422
 
 
 def test_no_rows_give_no_answers_and_empty_cells_are_missing(client):

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from bayesift.compute.kernel import interpreted
@@ -26,8 +27,9 @@ from bayesift.table.checks.cleaning import Roles
 from bayesift.table.checks.identifiers import names_subjects, why_identifier
 from bayesift.table.checks.spelling import find_column
 from bayesift.table.new_rows import NewRows
+from bayesift.table.opening import open_columns
 from bayesift.table.quantities import numbers_or_levels
-from bayesift.table.schema import match_spellings
+from bayesift.table.schema import Schema, match_spellings
 from bayesift.table.values import level_text
 
 CELLS = 2**21  # in each block of answers
@@ -85,7 +87,9 @@ class Predictor:
     def run_rows(self, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
         """The answers for one or more rows in memory, whose cells are numbers, text or None."""
         work = partial(prediction_table, self.model, policy=self.policy, explain=self.explain)
-        (answers,) = map_blocks(work, self.model, rows, {}, Monitor(self.model))
+        (answers,) = map_blocks(
+            work, self.model, _as_table(rows, self.model.schema), {}, Monitor(self.model)
+        )
 
         def column(name: str) -> pl.Series:
             cells = [row.get(name) for row in rows]
@@ -150,6 +154,15 @@ class Predictor:
                 ):
                     wanted.add(name)
         return [name for name in names if name in wanted]
+
+
+def _as_table(rows: Sequence[Mapping[str, Any]], schema: Schema) -> Any:
+    """One row of plain numbers as an array, which spares a look at each column."""
+    if len(rows) > 1 or schema.categorical or schema.dates:
+        return rows
+    cells: list[Any] = [rows[0].get(name) for name in schema.names]
+    plain = all(type(c) is float or (type(c) is int and abs(c) < 2**53) for c in cells)
+    return open_columns(np.array([cells], np.float64)) if plain else rows
 
 
 def _after(copies: list[pl.Series], answers: pl.DataFrame) -> pl.DataFrame:
