@@ -145,6 +145,10 @@ def test_uploads_past_the_limit_are_refused_packed_or_not(client, tmp_path):
     assert client.post("/predict", content=text).status_code == 413
     NEW.write_parquet(parquet := io.BytesIO())
     assert "Parquet" in client.post("/predict/file", content=parquet.getvalue()).json()["detail"]
+    with zipfile.ZipFile(ods := io.BytesIO(), "w") as archive:
+        archive.writestr("content.xml", "<table/>")
+    for content in ods.getvalue(), b"\xd0\xcf\x11\xe0" + bytes(600):
+        assert "as CSV or xlsx" in client.post("/predict/file", content=content).json()["detail"]
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ from bayesift.validation.assess import sample_rows
 PREVIEW_ROWS = 10
 WARMING_ROWS = 40  # enough for the check of drift to run
 ROWS_WANTED = 'Send a list with an object for each row, such as [{"age": 41, "smoker": "no"}].'
+
+XLS_START = b"\xd0\xcf\x11\xe0"
 
 
 class Asked(NamedTuple):
@@ -141,14 +144,19 @@ def parse_rows(body: bytes) -> list[dict[str, Any]]:
 def _source(upload: Upload) -> Source:
     """Refused if it unpacks to more than the limit, or if that cannot be told."""
     source = Source(upload.name, upload.content)
-    if form := columnar_format(source.start(8), source.suffix):
-        raise InputError(
-            f"{upload.name} is {form}, whose unpacked size cannot be told before it is read. Save "
-            "it as CSV or xlsx, or give it to `bayesift predict`."
-        )
-    if source.start(2) == b"PK":
+    form = columnar_format(source.start(8), source.suffix)
+    if source.start(4) == XLS_START:
+        form = "an xls workbook"
+    elif source.start(2) == b"PK":
         content = source.whole()
         assert isinstance(content, bytes)
         with suppress(zipfile.BadZipFile):  # the reader says what is wrong with it
             check_cells(source.name, content)
+            if {"content.xml", "xl/workbook.bin"} & {*zipfile.ZipFile(BytesIO(content)).namelist()}:
+                form = "an ods or xlsb workbook"
+    if form:
+        raise InputError(
+            f"{upload.name} is {form}, whose unpacked size cannot be told before it is read. Save "
+            "it as CSV or xlsx, or give it to `bayesift predict`."
+        )
     return source
