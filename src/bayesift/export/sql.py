@@ -15,7 +15,7 @@ except ImportError:
 from bayesift.export.query.card import CardQuery
 from bayesift.export.query.dialects import SqlDialect
 from bayesift.export.query.engines import DIALECTS
-from bayesift.export.query.expressions import Cell, Cells, Expression, Query, TooLarge
+from bayesift.export.query.expressions import Cell, Cells, Expression, Query, QueryTooLarge
 from bayesift.export.query.inputs import SOURCE, Inputs
 from bayesift.export.query.layers import MOST_COLUMNS, Layers, into_layers, reached
 from bayesift.export.query.missing import Integrator
@@ -88,7 +88,7 @@ def to_sql(
 def _layers(policy: Policy, engine: SqlDialect, carry: Sequence[str]) -> Layers:
     query, integrator, schema = Query(engine), Integrator(), policy.model.schema
     if len(policy.model.classes) + len(carry) + 2 > MOST_COLUMNS:
-        raise TooLarge(f"over {MOST_COLUMNS:,} columns in its result")
+        raise QueryTooLarge(f"over {MOST_COLUMNS:,} columns in its result")
     query.reserve(20 * len(schema.names))
     inputs = Inputs(query, schema)
     copies, nothing = [inputs.copy(name) for name in carry], inputs.add("CAST(NULL AS TEXT)")

@@ -16,7 +16,7 @@ from bayesift.forms.level_map import LevelMap
 from bayesift.model.levels import HELD
 from bayesift.stats.counts import Counts
 from bayesift.stats.summary import Summary
-from bayesift.table.folds import units
+from bayesift.table.folds import in_several_groups, units
 from bayesift.table.grid import Grid
 from bayesift.table.labelled import Labelled
 from bayesift.table.levels import FLAG_LEVELS, RARE_LEVEL, is_withheld, withheld
@@ -135,11 +135,9 @@ def _agree_in_class(codes: Ints, labels: Ints) -> bool:
 def _in_one_group(data: Labelled, slot: int) -> Flags:
     """The levels that these rows have, all in a single group."""
     assert data.groups is not None
-    slots, group = data.block.codes[:, slot] + 1, np.full(data.schema.sizes[slot] + 1, -1)
-    group[slots] = data.groups
-    others = np.bincount(slots[group[slots] != data.groups], minlength=len(group))
-    single: Flags = ((group >= 0) & (others == 0))[1:]
-    return single
+    slots, size = data.block.codes[:, slot] + 1, data.schema.sizes[slot] + 1
+    single = (np.bincount(slots, minlength=size) > 0) & ~in_several_groups(slots, data.groups, size)
+    return single[1:]
 
 
 def withhold_rare_levels(summary: Summary) -> list[tuple[tuple[LevelMap, ...], dict[str, Any]]]:

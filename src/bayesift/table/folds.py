@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesift.arrays import Array, Ints, ints, ratio, starts_of
+from bayesift.arrays import Array, Flags, Ints, ints, ratio, starts_of
 from bayesift.compute.fold_assignment import assign_groups, assign_in_turn, assign_rows
 from bayesift.table.labelled import Labelled
 from bayesift.table.values import level_text
@@ -26,6 +26,13 @@ def generator(random_state: Any) -> np.random.Generator:
 def units(data: Labelled) -> int:
     """The most folds that the rows can fill: their number, or that of their groups."""
     return len(data) if data.groups is None else int(np.count_nonzero(np.bincount(data.groups)))
+
+
+def in_several_groups(keys: Array, groups: Ints, size: int) -> Flags:
+    """For each key under `size`, whether its rows are of more than one group."""
+    one = np.zeros(size, groups.dtype)
+    one[keys] = groups
+    return np.bincount(keys[one[keys] != groups], minlength=size) > 0
 
 
 def in_folds(

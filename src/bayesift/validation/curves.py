@@ -52,10 +52,6 @@ def ranked_counts(scores: Floats, positive: Flags, weights: Floats | None) -> tu
     return ranked.true, ranked.false
 
 
-def area_under_roc(scores: Floats, positive: Flags, weights: Floats | None) -> float:
-    return Ranked.of(scores, positive, weights).area
-
-
 def area_within_folds(
     scores: Floats, positive: Flags, weights: Floats | None, folds: Ints
 ) -> float:

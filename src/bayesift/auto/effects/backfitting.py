@@ -41,9 +41,9 @@ class Backfit:
         self.values.append(np.zeros((len(self.free), len(table.cells)), np.float32))
         self.variances.append(np.full(len(self.free), variance))
 
-    def sweep(self, times: int = 1, learning: bool = False, first: int = 0) -> None:
-        """Update each table in turn, from the `first`. While `learning`, each variance but the
-        intercept's also takes a step toward the most marginal likelihood (MacKay, 1992)."""
+    def sweep(self, times: int = 1, learning: bool = False) -> None:
+        """Update each table in turn. While `learning`, each variance but the intercept's also
+        takes a step toward the most marginal likelihood (MacKay, 1992)."""
         sums = np.empty((max(len(table.cells) for table in self.tables), 2))
         for _ in range(times):
             totals = self.shares.sum(axis=0, dtype=np.float64)
@@ -51,10 +51,10 @@ class Backfit:
                 rest = np.maximum(totals - self.shares[k], LEAST_SHARE)
                 odds = (self.shares[k] / rest).astype(np.float32)
                 known = self.weights * (self.labels == k), self.weights
-                for at, (_, rows, factors, start) in enumerate(self.tables[first:], first):
+                for at, (_, rows, factors, first) in enumerate(self.tables):
                     values, variances = self.values[at][line], self.variances[at]
                     freedom = update_effects(
-                        rows, factors, *known, 1 / variances[line], start, values, odds, sums
+                        rows, factors, *known, 1 / variances[line], first, values, odds, sums
                     )
                     if learning and at:
                         squares = float(values @ values) + PRIOR_EFFECTS * PRIOR_VARIANCE

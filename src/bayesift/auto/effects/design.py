@@ -9,6 +9,7 @@ import numpy as np
 from bayesift.arrays import Array, Ints, Singles, ints
 from bayesift.auto.sample import TrainingSample
 from bayesift.forms.level_effects import MOST_DIRECT, Combinations, slope_factors
+from bayesift.table.folds import in_several_groups
 from bayesift.table.grid import Axis, Grid
 
 # A combination with fewer rows has no effect of its own, as that would tell of these rows. The
@@ -53,9 +54,7 @@ class Design:
         least = LEAST_ROWS_OF_RARE if rare else LEAST_ROWS
         kept = np.bincount(places, minlength=len(keys)) >= least
         if (groups := self.data.groups) is not None:
-            one = np.zeros(len(keys), groups.dtype)
-            one[places] = groups
-            kept &= np.bincount(places[one[places] != groups], minlength=len(keys)) > 0
+            kept &= in_several_groups(places, groups, len(keys))
         if len(cells.axes) == 1 and self.axes[members[0]].edges is None:
             kept |= (keys > 0) & (keys < sizes[0] - 1)
         cells, rows = replace(cells, keys=keys[kept]), ints(kept * kept.cumsum()).take(places)

@@ -39,7 +39,7 @@ class Expression:
 Cell = Any  # an Expression, or a constant: float, int or bool
 
 
-class TooLarge(InputError):
+class QueryTooLarge(InputError):
     def __str__(self) -> str:
         return (
             f"This model is too large for one SQL query: it needs {self.args[0]}. Export it to "
@@ -64,7 +64,7 @@ class Query:
 
     def reserve(self, count: int) -> None:
         if len(self.terms) + count > MOST_TERMS:
-            raise TooLarge(f"over {MOST_TERMS:,} operations")
+            raise QueryTooLarge(f"over {MOST_TERMS:,} operations")
 
     def apply(self, operation: str, *cells: Cell) -> Cell:
         first, last = cells[0], cells[-1]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from bayesift.export.query.expressions import Expression, Query, TooLarge
+from bayesift.export.query.expressions import Expression, Query, QueryTooLarge
 
 MOST_COLUMNS = 1600  # of a table in PostgreSQL, whose SELECT takes 1,664; SQLite takes 2,000
 MOST_CHARACTERS = 100_000_000  # of a whole query
@@ -65,7 +65,7 @@ def into_layers(
         if max(Counter(at for life in lives.values() for at in life).values()) <= MOST_COLUMNS:
             names = {term: inputs.get(term, f"v{at}") for at, term in enumerate(lives)}
             return _write(lives, names, outputs, count)
-    raise TooLarge(f"over {MOST_COLUMNS:,} values at once, or {MOST_CHARACTERS:,} characters")
+    raise QueryTooLarge(f"over {MOST_COLUMNS:,} values at once, or {MOST_CHARACTERS:,} characters")
 
 
 def _choose(
