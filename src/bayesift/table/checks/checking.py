@@ -15,20 +15,16 @@ from bayesift.table.checks.cleaning import (
     Roles,
     Spellings,
     count_texts,
-    is_empty,
 )
 from bayesift.table.checks.identifiers import (
-    ROW_NUMBERS,
-    TIMES,
     Content,
-    may_be_serial,
     named_as_identifier,
     named_as_subject_id,
     names_subjects,
-    screen_whole_numbers,
     why_identifier,
 )
 from bayesift.table.checks.labels import check_target
+from bayesift.table.checks.set_aside import MOST_NOTICES, SUBJECTS, SetAside
 from bayesift.table.checks.spelling import (
     classes_kept_apart,
     find_column,
@@ -44,18 +40,14 @@ from bayesift.table.checks.subjects import (
 )
 from bayesift.table.checks.texts import text_columns
 from bayesift.table.checks.units import Units
-from bayesift.table.encoding import check_shape, map_columns
-from bayesift.table.free_text import has_phrases
+from bayesift.table.encoding import check_shape
 from bayesift.table.labelled import Labelled
 from bayesift.table.levels import look_like_amounts
 from bayesift.table.opening import Opened
-from bayesift.table.quantities import as_numbers, holds_dates, holds_lists, is_declared_category
+from bayesift.table.quantities import holds_lists, is_declared_category
 from bayesift.table.values import Distinct, count_codes, distinct, native, take
 
-_SERIAL_ROWS = 5000  # that show whether the first column of a file holds serial numbers
-_SUBJECTS = "says whose row it is"
 _ROWS_TO_JUDGE_BY = 1000  # in a first batch with fewer, only its name makes a column an identifier
-_MOST_NOTICES = 5  # of one sort; the other columns are then only listed or counted
 
 
 @dataclass(frozen=True)
@@ -107,7 +99,7 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
     if options.growing and source.rows < _ROWS_TO_JUDGE_BY:
         keep |= {name for name in names if not named_as_identifier(name)}
     texts = (cleaner := _with_text(cleaner, source, places, options)).free_text or ()
-    aside = _SetAside(
+    aside = SetAside(
         source, [at for at in places if names[at] not in texts], keep, options.growing, labels[0]
     )
     # With labels apart, an empty column stays: partial_fit or merge may bring its values.
@@ -129,7 +121,7 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
             and len(features) > 1
             and only_names(units.column, others[units.column])
         ):
-            aside.add(units.column, _SUBJECTS)
+            aside.add(units.column, SUBJECTS)
             features = tuple(name for name in features if name != units.column)
             used.pop(units.column, None)
     notices = aside.notices()
@@ -166,7 +158,7 @@ def declared_text(names: Sequence[str], options: CheckOptions) -> tuple[str, ...
 
 
 def _without_features(
-    rows: RawBlock, opened: Opened, cleaner: Cleaner, options: CheckOptions, aside: "_SetAside"
+    rows: RawBlock, opened: Opened, cleaner: Cleaner, options: CheckOptions, aside: SetAside
 ) -> Checked:
     """Such a table is refused, unless its labels come apart: then X must be meant as it is."""
     if (target := cleaner.names.target) is not None or not aside.identifiers:
@@ -285,69 +277,6 @@ def _check_labels(
     check_target(target, counts, others(), partial=partial)
 
 
-class _SetAside:
-    """Identifiers with their notices, and `empty` and `nested` columns.
-
-    `contents` has the columns that were looked at. The others are plainly measurements. `named` has
-    those of the identifiers that may say whose row it is, and so may the `numbered` places.
-    """
-
-    def __init__(
-        self, source: Opened, places: list[int], keep: set[str], growing: bool, labels: Ints
-    ) -> None:
-        names = source.names or ()
-        plain = [at for at in places if at in source.plain and at not in source.contents]
-        others = sorted(set(places) - set(plain))
-        nested = {at for at in others if holds_lists(source.column(at))}
-        others = [at for at in others if at not in nested]
-        looked = map_columns(lambda at: source.content(at, names[at]), others, source)
-        self.contents: dict[int, Content] = dict(zip(others, looked, strict=True))
-        named = [at for at in plain if named_as_identifier(names[at])]
-        counters, self.numbered = screen_whole_numbers(source, plain, labels)
-        for at in {*counters, *named}:
-            self.contents[at] = as_numbers(source.column(at), names[at])
-        self.nested, self.empty = [names[at] for at in sorted(nested)], list[str]()
-        self.identifiers: dict[str, str] = {}
-        self.named: dict[str, Content] = {}
-        self.doubts: list[str] = []
-        for at, content in sorted(self.contents.items()):
-            dated = not isinstance(content, tuple) and holds_dates(source.column(at))
-            if names[at] not in keep and not dated:
-                self._judge(names[at], content, at == 0, growing)
-
-    def _judge(self, name: str, content: Content, leading: bool, growing: bool) -> None:
-        if is_empty(content):
-            self.empty += [] if growing else [name]
-        elif reason := why_identifier(name, content, leading=leading):
-            self.add(name, reason, isinstance(content, tuple) and has_phrases(content[1]))
-            self.named |= {} if reason in (ROW_NUMBERS, TIMES) else {name: content}
-        elif names_subjects(name, content):
-            self.add(name, _SUBJECTS)
-            self.named[name] = content
-        elif leading and name == "x1" and not isinstance(content, tuple):
-            doubt = "Column 'x1' may be an identifier. If it is, give --drop x1."
-            self.doubts += [doubt] if may_be_serial(content[:_SERIAL_ROWS]) else []
-
-    def add(self, name: str, reason: str, has_words: bool = False) -> None:
-        remedy = f"--keep {name!r} (keep= in Python) uses it"
-        remedy += (
-            "."
-            if reason in (ROW_NUMBERS, TIMES)
-            else ", which is right if its values will recur in use."
-        )
-        remedy += f" If it is free text, give --text {name!r} (text=)." * has_words
-        self.identifiers[name] = f"Set aside column {name!r}, which {reason}. {remedy}"
-
-    def notices(self) -> list[str]:
-        notices = list(self.identifiers.values())
-        if len(notices) > _MOST_NOTICES + 1:
-            rest = listing(list(self.identifiers)[_MOST_NOTICES:])
-            notices[_MOST_NOTICES:] = [f"Also set aside as identifiers: {rest}."]
-        for names, reason in ((self.empty, "no values"), (self.nested, "lists or records")):
-            notices += [f"Not used, for holding {reason}: {listing(names)}."] if names else []
-        return self.doubts + notices
-
-
 def _possible_subjects(contents: dict[str, Content], labels: Ints) -> list[str]:
     """Features whose values each have one class, though nothing else shows them to be subjects."""
     return [
@@ -355,7 +284,7 @@ def _possible_subjects(contents: dict[str, Content], labels: Ints) -> list[str]:
         f"will have other values, as new subjects do, give --group {name!r}."
         for name, content in contents.items()
         if pure_codes(name, content, labels) is not None
-    ][:_MOST_NOTICES]
+    ][:MOST_NOTICES]
 
 
 def _variants_in_y(labels: Distinct) -> list[str]:
@@ -422,8 +351,8 @@ def cleaning_notices(cleaner: Cleaner, skipped: int) -> list[str]:
             more = f" and {len(pairs) - 3:,} more" if len(pairs) > 3 else ""
             spelled.append(f"In column {name or target!r}, read {', '.join(pairs[:3])}{more}.")
     spelled.sort()
-    if len(spelled) > _MOST_NOTICES + 1:
-        spelled[_MOST_NOTICES:] = [
-            f"Matched spellings in {len(spelled[_MOST_NOTICES:]):,} more columns."
+    if len(spelled) > MOST_NOTICES + 1:
+        spelled[MOST_NOTICES:] = [
+            f"Matched spellings in {len(spelled[MOST_NOTICES:]):,} more columns."
         ]
     return notices + spelled
