@@ -143,16 +143,16 @@ class Streamed(Dataset):
         data, names = self.sample.data, self.sample.names
         hashes = np.empty(0) if names is None else name_hashes(names)
         if len(np.unique(hashes[hashes != 0])) < np.count_nonzero(hashes):
-            self.units = replace(self.units, dormant=False)
+            self.use_units(replace(self.units, dormant=False))
         elif has_copies(data, len(data) / self.rows):
-            self.units = replace(copies_in(data), column=self.units.column, dormant=True)
-        else:
-            return False
-        self.note([self.units.notice()])
-        self._drawn, self._small_units = None, True
+            self.use_units(replace(copies_in(data), column=self.units.column, dormant=True))
+        return bool(self.units)
+
+    def use_units(self, units: Units) -> None:
+        self.units, self._drawn, self._small_units = units, None, True
+        self.note([units.notice()])
         if self._scheme:
             self.split(*self._scheme)
-        return True
 
     def _pass(self, job: Job, title: str) -> Any:
         with task(title, self._census.total() or None):

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -24,13 +24,25 @@ _LAST_PART = re.compile(r"[\W_]*(\d+|[^\W\d_]+)\W*$")
 _KEYS = 10**17  # keys have 18 digits, so that they sort alike as numbers and as text
 
 
+class UnitRule(Protocol):
+    """Tells the units of any run of a table's rows, so that blocks need not see each other."""
+
+    @property
+    def found(self) -> str:
+        """How the notice of its units begins."""
+
+    def hashes(self, data: Labelled, start: int) -> Array:
+        """A uint64 for the unit of each of the rows that follow the first `start` with a label. A
+        row that is a unit by itself may have 0."""
+
+
 @dataclass(frozen=True, eq=False)
 class Units:
     """How to tell the units that the checks found.
 
     Rows are of one unit if they have the same name in `column`, less its last `parts`. Or else
-    they are if they are `copies`, unless their hash is among the `conflicts`. A `dormant` column is
-    named as a subject's id, but no name in it has recurred so far.
+    they are if a `rule` says so, or if they are `copies`, unless their hash is among the
+    `conflicts`. A `dormant` column is named as a subject's id, but no name in it has recurred yet.
     """
 
     column: str | None = None
@@ -38,9 +50,10 @@ class Units:
     dormant: bool = False
     copies: bool = False
     conflicts: Array = field(default_factory=lambda: np.empty(0, np.uint64))
+    rule: UnitRule | None = None
 
     def __bool__(self) -> bool:
-        return self.by_name or self.copies
+        return self.by_name or self.copies or self.rule is not None
 
     @property
     def by_name(self) -> bool:
@@ -52,6 +65,8 @@ class Units:
         return f"{found} counts as one unit, and stays whole in folds and samples. {opt_out}"
 
     def _description(self) -> str:
+        if not self.by_name and self.rule is not None:
+            return self.rule.found
         if not self.by_name:
             return "Some rows are identical, more of them than chance explains. Each set of copies"
         if self.parts:
@@ -61,7 +76,10 @@ class Units:
     def keys(self, data: Labelled, names: Any, start: int = 0) -> Array:
         """An integer for each row. One that is a unit by itself gets it from its position in the
         table, in which `start` rows precede these."""
-        hashes = name_hashes(names, self.parts) if self.by_name else self._copy_hashes(data)
+        if self.by_name:
+            hashes = name_hashes(names, self.parts)
+        else:
+            hashes = self._copy_hashes(data) if self.rule is None else self.rule.hashes(data, start)
         alone = mixed(np.arange(start + 1, start + len(data) + 1, dtype=np.uint64) << 32)
         keys: Array = (np.where(hashes == 0, alone, hashes) % (9 * _KEYS) + _KEYS).astype(np.int64)
         return keys
