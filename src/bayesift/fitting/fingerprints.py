@@ -11,9 +11,10 @@ from bayesift.forms.level_map import LevelMap
 from bayesift.model.model import Model
 from bayesift.sources.dataset import Dataset
 from bayesift.table.block import Block
-from bayesift.table.checks.near_copies import Points, have_twins_among, scattered
+from bayesift.table.checks.near_copies import Points, have_twins_among
 from bayesift.table.checks.units import name_hashes
 from bayesift.table.labelled import Labelled
+from bayesift.table.sampling import scattered_rows
 from bayesift.table.values import native, take
 
 # So many rows are hashed, or one in so many if that is more, by up to so many of their values.
@@ -51,7 +52,7 @@ def with_fingerprints(model: Model, dataset: Dataset) -> Model:
     data = dataset.sample.data
     some = _hashed(len(data))
     rows = LevelMap.between(data.schema, model.schema.levels).apply(data.block[some])
-    points, subjects = Points.of(rows, data.labels[some].copy()), _subjects(dataset, some)
+    points, subjects = Points.of(rows, data.labels[some]), _subjects(dataset, some)
     units = dataset.group_count or len(data)
     vars(model)["fingerprints"] = Fingerprints(
         _hashes(rows), len(data), dataset.units.copies, points, subjects, units
@@ -59,8 +60,8 @@ def with_fingerprints(model: Model, dataset: Dataset) -> Model:
     return model
 
 
-def _hashed(rows: int) -> Array | slice:
-    return scattered(rows, max(LEAST_HASHED, rows // ONE_IN))
+def _hashed(rows: int) -> Array:
+    return scattered_rows(rows, max(LEAST_HASHED, rows // ONE_IN))
 
 
 def _subjects(dataset: Dataset, rows: Array | slice = slice(None)) -> Array | None:

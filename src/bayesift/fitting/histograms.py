@@ -1,12 +1,11 @@
 """Giving a finished model the sample of its training rows that its histograms are made from."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats
+from bayesift.arrays import Floats
 from bayesift.model.histograms import KeptSample, group_size
 from bayesift.model.model import Model
 from bayesift.sources.dataset import Dataset
@@ -14,7 +13,7 @@ from bayesift.sources.passes import Job, Part
 from bayesift.table.labelled import Labelled
 from bayesift.table.new_rows import MOST_DENSE_COLUMNS, lowest_draws
 from bayesift.table.recoding import concatenated
-from bayesift.table.sampling import post_stratified, sample, uniform_draws
+from bayesift.table.sampling import post_stratified, sample, scattered_rows, uniform_draws
 
 # Bounds on the rows, on their values, and on the rows from below. A fit that only sums its rows is
 # so quick that it can afford to copy few.
@@ -59,7 +58,7 @@ def with_histograms(model: Model, dataset: Dataset, drawn: Drawn | None = None) 
         data = _as_frequencies(data)
     data = data if drawn else dataset.in_proportion(data)
     if data.groups is None or len(data) <= size:
-        rows = data[_spread_rows(len(data), size)]
+        rows = data[scattered_rows(len(data), size)]
     else:
         rows = post_stratified(sample(data, size), data.class_shares)
     copies = quick and dataset.finds_units and data.groups is None
@@ -69,17 +68,6 @@ def with_histograms(model: Model, dataset: Dataset, drawn: Drawn | None = None) 
 def _size(data: Labelled, bounds: tuple[int, int, int]) -> int:
     most, values, least = bounds
     return min(max(values // len(data.schema.names), least), most)
-
-
-@lru_cache(8)
-def _spread_rows(rows: int, size: int) -> Array:
-    """Steps of the golden ratio pick rows from all over a table, and follow no pattern of it."""
-    if rows <= size:
-        return np.arange(rows)
-    shares = np.arange(size) * 0.6180339887498949 % 1
-    starts = np.arange(size + 1) * rows // size
-    picks: Array = starts[:-1] + (shares * np.diff(starts)).astype(int)
-    return picks
 
 
 def _as_frequencies(data: Labelled) -> Labelled:

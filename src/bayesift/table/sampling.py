@@ -10,6 +10,7 @@ and still end with the sample that it would give in memory.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from bayesift.table.labelled import Labelled
 # A class gets about this many rows, or all that it has, even if the sample must grow for them.
 LEAST_CLASS_ROWS = 8
 LEAST_WHOLE_GROUPS = 500  # that a sample must hold, if it is to take them whole
+_GOLDEN_RATIO = 0.6180339887498949  # its fractional part
 
 
 def uniform_draws(rows: int, seed: int, before: int = 0) -> Floats:
@@ -94,6 +96,19 @@ def sample(data: Labelled, size: int, seed: int = 0, least: int = LEAST_CLASS_RO
         if len(data) <= size
         else data[sample_rows(data.labels, size, seed, least, data.groups)]
     )
+
+
+@lru_cache(16)
+def scattered_rows(rows: int, count: int) -> Array:
+    """The rising positions of a systematic sample of at most `count` rows, whose cost ignores the
+    table's size. Steps of the golden ratio pick one row of each even run, so that the sample
+    follows no period of the table. The array is read-only."""
+    picks: Array = np.arange(min(rows, count))
+    if rows > count:
+        starts = np.arange(count + 1) * rows // count
+        picks = starts[:-1] + (picks * _GOLDEN_RATIO % 1 * np.diff(starts)).astype(int)
+    picks.flags.writeable = False
+    return picks
 
 
 def post_stratified(rows: Labelled, shares: Floats) -> Labelled:
