@@ -9,6 +9,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from bayesift import __version__, text
@@ -16,6 +17,7 @@ from bayesift.report.parts import Heading, Part
 from bayesift.report.style import pixels, styled, tidy
 
 
+@styled()
 def render(title: str, subtitle: str, parts: Iterable[Part]) -> str:
     """Every text is escaped, and a figure's label becomes its caption."""
     numbers, listed = count(1), list(parts)
@@ -56,7 +58,11 @@ def _inline_svg(figure: Figure, number: int) -> Markup:
     """Text stays text, so the browser's fonts draw the scripts that Matplotlib's lack."""
     drawn = io.StringIO()
     unsigned = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    with styled({"svg.fonttype": "none", "svg.hashsalt": str(number)}), warnings.catch_warnings():
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": str(number)}
+    for axis in (each for axes in figure.axes for each in (axes.xaxis, axes.yaxis)):
+        if not axis.get_label_text():  # or every tick would be measured, to place an empty label
+            axis.set_label_coords(0, 0)
+    with rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(drawn, format="svg", dpi=144, metadata=unsigned)
     body = drawn.getvalue().partition("<svg ")[2].partition(">")[2]

@@ -6,10 +6,11 @@ browser, in fonts that Matplotlib may not have.
 
 import io
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib.style
 import numpy as np
@@ -19,7 +20,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from rich.cells import cell_len, set_cell_size
 
 from bayesift import text
@@ -31,6 +32,7 @@ INK, GREY, PALE, BLUE, RED = "#1d2733", "#66717e", "#dde2e8", "#0b6aa8", "#c8491
 # After Okabe and Ito: readers with the common kinds of colour blindness can tell these apart.
 COLOURS = (BLUE, "#e08a00", "#00946b", "#c4629c", "#56b4e9", RED, "#5b4a9e", "#7d7d2a")
 MARKERS = "os^Dv"
+TICKS: dict[str, Any] = {"color": "#aab3bd", "length": 2.5, "labelcolor": INK, "labelsize": 8}
 BLUES = LinearSegmentedColormap.from_list("blues", ["#ffffff", "#6aaad4", "#08456e"])
 SIGNED = LinearSegmentedColormap.from_list("signed", [RED, "#ffffff", BLUE])
 CJK_FONTS = (
@@ -58,7 +60,7 @@ _SETTINGS = {
     "legend.frameon": False,
     "lines.linewidth": 1.6,
 }
-_settings_lock = threading.RLock()
+_settings_lock, _is_styled = threading.Lock(), ContextVar("is_styled", default=False)
 
 
 class Plot(Figure):
@@ -77,11 +79,19 @@ def pixels(figure: Figure) -> int:
 
 
 @contextmanager
-def styled(further: Mapping[str, Any] | None = None) -> Iterator[None]:
-    """Matplotlib's settings are global, so they are ours only inside this block."""
-    settings = {**_SETTINGS, "font.family": _fonts(), **(further or {})}
-    with _settings_lock, matplotlib.style.context(settings, after_reset=True):
+def styled() -> Iterator[None]:
+    """Matplotlib's settings are global, so they are ours only inside this block. Resetting them
+    is slow, and is not done again in a block within another."""
+    if _is_styled.get():
         yield
+        return
+    settings = {**_SETTINGS, "font.family": _fonts()}
+    with _settings_lock, matplotlib.style.context(settings, after_reset=True):
+        token = _is_styled.set(True)
+        try:
+            yield
+        finally:
+            _is_styled.reset(token)
 
 
 @cache
@@ -140,8 +150,7 @@ def panels(
         x, y = at % across * cell + left, total - keyed * above - (at // across + 1) * each
         box = x / width, (y + bottom) / total, (cell - left - right) / width, height / total
         axes.append(panel := figure.add_axes(box))
-        panel.tick_params(color="#aab3bd", length=2.5, labelcolor=INK, labelsize=8)
-        panel.tick_params(labelfontfamily=_fonts())
+        panel.tick_params(labelfontfamily=_fonts(), **TICKS)
     if key:
         handles = [Line2D([], [], color=shade, marker="s", linestyle="") for _, shade in key]
         spacing: dict[str, Any] = {"handletextpad": 0.2, "columnspacing": 1.2, "borderaxespad": 0}
@@ -161,9 +170,23 @@ def unit_square(axes: Axes, title: str, across: str, up: str) -> None:
     """Both axes as shares, from 0 to 100%."""
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=across, ylabel=up, title=title)
     for axis in (axes.xaxis, axes.yaxis):
+        percent_axis(axis)
         axis.set_ticks(np.linspace(0, 1, 5))
-        axis.set_major_formatter(PercentFormatter(1, 0))
     axes.grid()
+
+
+def percent_axis(axis: Axis, bins: int = 5) -> None:
+    """Round shares as ticks, in up to `bins` steps. A label has all the digits of its tick."""
+    axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda share, _: f"{100 * share:zg}%")
+
+
+def smoothed(values: Floats, width: float, mode: Literal["constant", "symmetric"]) -> Floats:
+    """Convolved with a Gaussian kernel whose standard deviation is `width` steps. Beyond the ends
+    the values are 0, or mirrored. SciPy has such a filter, but is slow to import."""
+    reach = round(4 * width)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+    return np.convolve(np.pad(values, reach, mode), kernel / kernel.sum(), "valid")
 
 
 def name_rows(axes: Axes, labels: Sequence[str], size: float = 8.5) -> None:

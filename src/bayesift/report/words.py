@@ -2,7 +2,7 @@
 
 import platform
 import re
-from importlib.metadata import version
+from importlib import import_module
 from numbers import Integral
 from pathlib import PurePath
 
@@ -71,13 +71,15 @@ def data(study: Study) -> str:
 def methods(study: Study) -> str:
     result, libraries = study.result, dict(LIBRARIES)
     if result.model is None:
-        libraries["scikit-learn"] = "scikit-learn"
+        libraries["sklearn"] = "scikit-learn"
     given = result.model.settings.items() if result.model else ()
     settings = ", ".join(
         f"{name}={short(repr(value), 80)}" for name, value in given if value is not None
     )
     seed = f", with seed {result.random_state}" * isinstance(result.random_state, Integral)
-    versions = [f"{name} {version(package)}" for package, name in libraries.items()]
+    versions = [
+        f"{name} {import_module(package).__version__}" for package, name in libraries.items()
+    ]
     return (
         f"The {result.name} model{f' ({settings})' * bool(settings)} was assessed by "
         f"{result.scheme}{seed}. Every score comes from rows that were held out of the fit. "

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
-from scipy.ndimage import gaussian_filter1d
 
 from bayesift.arrays import Array, Floats, ratio
 from bayesift.errors import InputError, suggestion
@@ -162,8 +161,7 @@ def _density(values: Floats, weights: Floats, span: tuple[float, float]) -> Floa
     spacing = np.diff(np.unique(steps))
     least = min(0.6 * np.median(spacing), STEPS / 12) if len(spacing) else 0
     width = np.clip((upper - lower) / 1.34 * len(values) ** -0.2, max(least, 1.5), STEPS)
-    smooth: Floats = gaussian_filter1d(counts, width, mode="constant")
-    return smooth
+    return style.smoothed(counts, width, "constant")
 
 
 def _ranges(values: Floats, present: Array) -> tuple[Array, list[str]]:
@@ -216,10 +214,13 @@ def _overlay(axes: Axes, profile: Profile, shades: Sequence[str]) -> None:
         # One narrow class must not flatten the others.
         peaks = np.sort(profile.values.max(axis=1))
         top = 1.06 * min(peaks[-1], 4 * peaks[-2:][0] or 1)
+        axes.set(xlim=profile.span, ylim=(0, top))
+        areas = [np.c_[np.pad(along, 1, "edge"), np.pad(curve, 1)] for curve in profile.values]
+        shading = PolyCollection(areas, facecolors=shades, alpha=0.13, linewidths=0)
+        axes.add_collection(shading, autolim=False)
         for curve, shade in zip(profile.values, shades, strict=True):
-            axes.fill_between(along, curve, color=shade, alpha=0.13, linewidth=0)
             axes.plot(along, curve, color=shade, linewidth=1.3)
-        axes.set(xlim=profile.span, ylim=(0, top), yticks=[])
+        axes.yaxis.set_visible(False)
         axes.spines["left"].set_visible(False)
         style.number_axis(axes.xaxis, 2.2)
         return
@@ -228,8 +229,7 @@ def _overlay(axes: Axes, profile: Profile, shades: Sequence[str]) -> None:
         axes.barh(places - 0.38 + at * thickness, shares, thickness, align="edge", color=shade)
     style.name_rows(axes, profile.levels, 7.5)
     _give_way(axes, profile.title, profile.levels, 0.12)
-    axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    style.percent_axis(axes.xaxis, 3)
 
 
 def _strips(axes: Axes, profile: Profile, names: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
 from bayesift.model.model import Model
@@ -59,7 +59,7 @@ def scree(result: Any) -> Figure:
     axes.set(title="Scree plot", xlabel="Component", ylabel="Share of the variance")
     axes.set_xlim(0.4, len(shares) + 0.6)
     axes.xaxis.set_major_locator(MaxNLocator(20, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    style.percent_axis(axes.yaxis, 6)
     axes.grid(axis="y")
     figure.set_label(
         f"The {model.name} model keeps {kept:,} of {len(details['features']):,} components, with "

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bayesift.arrays import Floats
 from bayesift.model.drift import Drift
@@ -27,8 +26,7 @@ def drifted_columns(drift: Drift, names: Sequence[str]) -> Figure:
         for (_, colour), offset, each in zip(KEY, (-0.2, 0.2), shares, strict=True):
             axes.barh(np.arange(len(labels)) + offset, each, 0.38, color=colour)
         style.name_rows(axes, labels, 8)
-        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-        axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+        style.percent_axis(axes.xaxis)
         axes.set(title=style.label(name, 24))
         axes.grid(axis="x")
     more = f" These are the {len(shown)} columns with the highest PSI." * (len(names) > len(shown))

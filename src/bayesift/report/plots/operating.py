@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from bayesift.report import style
 from bayesift.report.study import NothingToDraw, Study
@@ -47,8 +46,7 @@ def decision_curve(result: Any) -> Figure:
     axes.set(xlim=(0, last), ylim=(-0.2 * share, 1.08 * share), title="Decision curve")
     axes.set(xlabel=f"Threshold for {name}", ylabel="Net benefit")
     for axis in axes.xaxis, axes.yaxis:
-        axis.set_major_formatter(lambda value, _: f"{100 * value:.3g}%")
-    axes.locator_params(nbins=5)
+        style.percent_axis(axis)
     axes.grid()
     figure.set_label(
         "Net benefit is the share of rows that are rightly flagged, less the false flags times the "
@@ -97,6 +95,6 @@ def forest_plot(study: Study, grouping: Subgroups) -> Figure:
     axes.set(title=f"{title} by {style.label(grouping.name, 30)}")
     axes.locator_params(axis="x", nbins=6)
     if score == "accuracy":
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        style.percent_axis(axes.xaxis, 6)
     figure.set_label("Each bar is a 95% interval, and the dotted line is the score of all rows.")
     return figure

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from bayesift import text
 from bayesift.arrays import ratio
@@ -99,8 +98,7 @@ def comparison(result: Any) -> Figure:
     loss.margins(x=0.2)
     style.name_rows(accuracy, names)
     style.name_rows(loss, [""] * len(names))
-    accuracy.locator_params(axis="x", nbins=7, steps=[1, 2, 5, 10])
-    accuracy.xaxis.set_major_formatter(PercentFormatter(1))
+    style.percent_axis(accuracy.xaxis, 7)
     accuracy.set_title("Accuracy, with its 95% interval")
     accuracy.grid(axis="x")
     loss.set_title("Log loss (lower is better)")

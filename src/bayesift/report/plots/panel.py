@@ -3,7 +3,6 @@
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from bayesift.report import style
 from bayesift.report.study import NothingToDraw, Study
@@ -31,16 +30,16 @@ def panel_sizes(result: Any) -> Figure:
     sizes, places = scores["columns"].to_list(), range(len(scores))
     figure, both = style.panels(2, 2, style.FULL, HEIGHT)
     for axes, name, title in zip(both, ("auc", "accuracy"), ("AUC", "Accuracy"), strict=True):
-        values, own = scores[name].to_numpy(), sizes.index(panel.size)
+        values, chosen = scores[name].to_numpy(), sizes.index(panel.size)
         axes.vlines(places, scores[f"{name}_low"], scores[f"{name}_high"], color="#93a1b0")
         axes.plot(places[:-1], values[:-1], "o-", color=style.BLUE)
         axes.plot(places[-1], values[-1], "s", color="#93a1b0")
-        axes.plot(own, values[own], "o", color=style.colour(1), markersize=8)
+        axes.plot(chosen, values[chosen], "o", color=style.colour(1), markersize=8)
         axes.set_xticks(places, [*map(str, sizes[:-1]), "all"])
         axes.set_xlabel("Columns")
         axes.set_title(title)
         axes.grid(axis="y")
-    both[1].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    style.percent_axis(both[1].yaxis, 6)
     figure.set_label(
         "Each panel was chosen inside the folds, and has its 95% interval. The large dot is the "
         "one that this page describes. The best of several sizes looks a little better than it is."

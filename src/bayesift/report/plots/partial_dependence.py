@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.special import expit
 
 from bayesift.arrays import Floats
@@ -53,8 +52,7 @@ def effects(result: Any, classes: Sequence[Any] | None = None) -> Figure:
     for axes, ticks, curve in zip(panels, columns, curves, strict=True):
         axes.set_title(style.label(study.model.schema.names[ticks.at], 28), size=8.5)
         axes.set_ylim(max(low - room, -room / 4), min(high + room, 1 + room / 4))
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        style.percent_axis(axes.yaxis, 4)
         axes.grid(axis="y")
         (_dots if ticks.span is None else _curve)(axes, ticks, curve)
     figure.set_label(

@@ -150,10 +150,10 @@ def _draw(
     return figure
 
 
-def _total_scale(figure: Figure, marks: dict[float, float]) -> None:
+def _total_scale(figure: Figure, total_of: dict[float, float]) -> None:
     box = figure.axes[0].get_position()
     total = figure.add_axes((box.x0, 0.02, box.width, 0.4 / figure.get_figheight()))
-    totals, names = np.array([*marks.values()]), [f"{100 * chance:.3g}%" for chance in marks]
+    totals, names = np.array([*total_of.values()]), [f"{100 * chance:.3g}%" for chance in total_of]
     margin = 0.06 * np.ptp(totals) or 1
     total.set_xlim(totals.min() - margin, totals.max() + margin)
     _scale(total, 0, totals, names, [[1]] * len(totals), style.RED)
@@ -161,7 +161,7 @@ def _total_scale(figure: Figure, marks: dict[float, float]) -> None:
     total.set_ylim(0.5, -0.1)
     total.xaxis.tick_top()
     total.locator_params(axis="x", nbins=12, steps=[1, 2, 5, 10])
-    total.tick_params(axis="x", color="#aab3bd", length=2.5, labelcolor=style.INK, labelsize=8)
+    total.tick_params(axis="x", **style.TICKS)
     total.tick_params(axis="y", pad=12)
     total.spines[["left", "bottom"]].set_visible(False)
     total.annotate("Total points", (0, 1), (-12, 6), "axes fraction", "offset points", ha="right")

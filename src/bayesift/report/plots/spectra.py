@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.ndimage import gaussian_filter1d
 
 from bayesift.arrays import Floats, ratio
 from bayesift.model.disclosure import FEW_UNITS
@@ -61,7 +60,8 @@ def spectra(result: Any) -> Figure:
         if relies:
             axes, sizes = next(panels), study.importance[columns]
             axes.fill_between(places, sizes, color=style.PALE, linewidth=0)
-            axes.plot(places, gaussian_filter1d(sizes, len(sizes) / BANDS), color=style.BLUE)
+            by_band = style.smoothed(sizes, len(sizes) / BANDS, "symmetric")
+            axes.plot(places, by_band, color=style.BLUE)
             axes.set(title="Importance", xlabel=title, xlim=(places[0], places[-1]), ylim=(0, None))
     figure.set_label(
         "The spectra are as they were measured."
