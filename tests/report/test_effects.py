@@ -8,6 +8,7 @@ from scipy.special import logit
 from tables import mixed, numbers
 
 import bayesift as bs
+from bayesift.report import style
 
 
 def is_nomogram(figure):
@@ -76,3 +77,26 @@ def test_effect_curves_are_partial_dependence_with_missing_values_apart():
 
     assert_allclose(curve.get_ydata(), [*map(mean, curve.get_xdata())])
     assert_allclose(missing.get_ydata(), mean(np.nan))
+
+
+def test_the_rows_of_an_effect_curve_keep_their_text():
+    random = np.random.default_rng(0)
+    labels = random.integers(0, 2, 300)
+    reviews = [
+        f"a {'good fine' if label else 'bad poor'} item {at} was seen here today"
+        for at, label in enumerate(labels)
+    ]
+    table = pl.DataFrame({"a": random.normal(labels), "review": reviews})
+    line = bs.plots.effects(bs.evaluate("naive", table, labels), [1, 0]).axes[0].lines[0]
+    model = bs.NaiveBayes().fit(table, labels)
+    for value, drawn in line.get_xydata()[::10]:
+        chances = model.predict_proba(table.with_columns(a=pl.lit(value)))
+        assert drawn == pytest.approx(chances[:, 1].mean())
+
+
+def test_a_tick_of_a_share_is_labelled_with_all_its_digits():
+    axes = style.panels(1, 1, 4, 3)[1][0]
+    axes.set_ylim(0.975, 1)
+    style.percent_axis(axes.yaxis)
+    labels = [float(label.get_text().removesuffix("%")) for label in axes.get_yticklabels()]
+    assert_allclose(labels, 100 * axes.get_yticks())

@@ -34,7 +34,9 @@ class Markers(Step, tag="Markers"):
 
     def apply(self, block: Block) -> Block:
         numbers = np.where(np.isin(block.numbers, self.values), np.nan, block.numbers)
-        return Block(len(block), [numbers], [block.codes])
+        unmarked = Block(len(block), [numbers], [block.codes])
+        unmarked.new_levels = block.new_levels
+        return unmarked
 
     def is_valid(self, schema: Schema) -> bool:
         return shaped((self.values.size,), self.values)

@@ -65,8 +65,7 @@ class ClassContrast:
         for start in range(0, len(changes), copies):
             changed = []
             for at, (column, value) in enumerate(changes[start : start + copies]):
-                array = numbers if schema.is_numeric(column) else codes
-                cells = array[at * rows : (at + 1) * rows, schema.slots[column]]
+                cells = tiled.column(schema, column)[at * rows : (at + 1) * rows]
                 changed.append((cells, cells.copy()))
                 cells[:] = value
             yield from whole - self.lead(score, tiled[: len(changed) * rows])
@@ -89,7 +88,7 @@ class ClassContrast:
 
 
 def add_parts(form: Form, contrast: ClassContrast) -> None:
-    """Add to contrast.parts what leaving out each column takes from the form's evidence."""
+    """Add to the parts the evidence that the form loses as each column is integrated out."""
     ROUTES.get(type(form), rescore)(form, contrast)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints
+from bayesift.arrays import Floats, Ints
 from bayesift.forms.card import CARD
 from bayesift.forms.fallback import MissingFallback
 from bayesift.forms.imputation import Imputation
@@ -143,15 +143,12 @@ def _imputing(model: Model, column: int, background: Block) -> Route:
     while the forms still see the column as it was."""
     schema = model.schema
 
-    def own_values(rows: Block) -> Array:
-        return (rows.numbers if schema.is_numeric(column) else rows.codes)[:, schema.slots[column]]
-
     def on_incomplete(contrast: ClassContrast) -> None:
-        kept = own_values(model.prepare(contrast.block))
+        kept = model.prepare(contrast.block).column(schema, column)
 
         def score(copies: Block, out: Floats) -> None:
             copies = model.prepare(copies)
-            own_values(copies)[:] = np.tile(kept, len(copies) // len(kept))
+            copies.column(schema, column)[:] = np.tile(kept, len(copies) // len(kept))
             for form in model.forms:
                 form.add_to(copies, out)
 

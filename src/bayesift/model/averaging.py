@@ -43,7 +43,7 @@ def rescoring(
     """
     changes, shares = [], []
     for column in columns:
-        kept = np.sort(background_column(background, schema, column))[step // 2 :: step]
+        kept = np.sort(background.column(schema, column))[step // 2 :: step]
         values, counts = np.unique(kept, return_counts=True)
         changes += [(column, value) for value in values.tolist()]
         shares += (counts / len(kept)).tolist()
@@ -55,11 +55,6 @@ def rescoring(
             contrast.parts[column] += share * lost
 
     return route
-
-
-def background_column(background: Block, schema: Schema, column: int) -> Any:
-    array = background.numbers if schema.is_numeric(column) else background.codes
-    return array[:, schema.slots[column]]
 
 
 def _any_form(form: Form, schema: Schema, background: Block) -> Route:
@@ -172,7 +167,7 @@ def _missing_fallback(form: MissingFallback, schema: Schema, background: Block) 
     owners, changes, shares = [axis.column(schema) for axis in grid.axes], [], []
     for column, places in zip(owners, grid.locate(background).T, strict=True):
         for place in np.unique(places[weights[places] > 0]):
-            value = background_column(background, schema, column)[(places == place).argmax()]
+            value = background.column(schema, column)[(places == place).argmax()]
             changes.append((column, value))
             shares.append((np.mean(places == place), weights[place]))
 

@@ -12,7 +12,7 @@ from bayesift.compute.scoring import normalise
 from bayesift.errors import InputError
 from bayesift.model.calibration import Calibration
 from bayesift.model.costs import Costs, check_costs
-from bayesift.model.levels import subset_of
+from bayesift.model.levels import own_values
 from bayesift.model.logarithms import logs_of
 from bayesift.model.model import Model
 from bayesift.model.operating_point import aim_of, changed_aim
@@ -107,8 +107,8 @@ class Policy:
             decision[rows], candidates = chosen, out.candidates[rows]
             if self.nonconformity_limits is not None and model.calibration:
                 limits = self.nonconformity_limits, self.error_rate
-                own = subset[0].apply(piece) if (subset := subset_of(model)) else piece
-                candidates[:] = model.calibration.candidates(evidence, own, *limits)
+                values = own_values(model, piece)
+                candidates[:] = model.calibration.candidates(evidence, values, *limits)
                 candidates &= model.prior > 0
             candidates[np.arange(len(piece)), chosen] = True
             status[rows] = np.where(np.count_nonzero(candidates, axis=1) > 1, UNSURE, OK)

@@ -5,8 +5,10 @@ from dataclasses import replace
 from bayesift.errors import listing
 from bayesift.forms.column_subset import ColumnSubset
 from bayesift.forms.level_map import LevelMap
+from bayesift.forms.markers import Markers
 from bayesift.forms.step import schema_after
 from bayesift.model.model import Model
+from bayesift.table.block import Block
 from bayesift.table.schema import Schema
 
 HELD = "columns_with_rare_levels"  # the key in `details`
@@ -15,6 +17,14 @@ HELD = "columns_with_rare_levels"  # the key in `details`
 def subset_of(model: Model) -> tuple[ColumnSubset, ...]:
     """The first step, if it picks a panel from all the table's columns."""
     return tuple(step for step in model.steps[:1] if isinstance(step, ColumnSubset))
+
+
+def own_values(model: Model, rows: Block) -> Block:
+    """The rows in the model's own columns, with NaN for the numbers that mark a missing value.
+    Nothing is yet imputed, scaled or derived."""
+    for step in model.steps:
+        rows = step.apply(rows) if isinstance(step, ColumnSubset | Markers) else rows
+    return rows
 
 
 def with_own_columns(model: Model) -> Model:

@@ -7,6 +7,7 @@ import numpy as np
 from bayesift.arrays import Floats
 from bayesift.compute.scoring import FARTHEST
 from bayesift.forms.neighbours import Neighbours
+from bayesift.model.levels import own_values
 from bayesift.model.model import Model
 from bayesift.table.block import Block
 
@@ -27,7 +28,7 @@ def typicality(model: Model, block: Block, n_jobs: int | None = None) -> Floats:
     if not nearest and model.name != "auto":
         scores = model.log_densities(block, n_jobs)
         if model.name in BINNED and model.reference:
-            model.fill(scores, partial(_add_tails, model.reference.quantiles), block, n_jobs)
+            model.fill(scores, partial(_add_tails, model, model.reference.quantiles), block, n_jobs)
         return scores
 
     def write(piece: Block, out: Floats) -> None:
@@ -39,10 +40,10 @@ def typicality(model: Model, block: Block, n_jobs: int | None = None) -> Floats:
     return model.fill(np.zeros(len(block)), write, block, n_jobs)
 
 
-def _add_tails(quantiles: Floats, piece: Block, out: Floats) -> None:
+def _add_tails(model: Model, quantiles: Floats, piece: Block, out: Floats) -> None:
     """A missing value adds nothing, nor does a column whose rows were too few for quantiles."""
     low, high = quantiles[:, 0], quantiles[:, -1]
     span = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
-    numbers = piece.numbers.clip(-FARTHEST, FARTHEST)
+    numbers = own_values(model, piece).numbers.clip(-FARTHEST, FARTHEST)
     beyond = np.maximum(low - numbers, numbers - high) / span - TAIL_START
     out -= np.fmax(beyond, 0).sum(axis=1) / TAIL_SCALE

@@ -183,12 +183,8 @@ class Study:
 
     def column(self, at: int) -> tuple[Array, Array]:
         """The numbers or level codes of `rows` at a table position, and which are present."""
-        schema, block = self.rows.schema, self.rows.block
-        if schema.is_numeric(at):
-            numbers = block.numbers[:, schema.slots[at]]
-            return numbers, ~np.isnan(numbers)
-        codes = block.codes[:, schema.slots[at]]
-        return codes, codes >= 0
+        values = self.rows.block.column(self.schema, at)
+        return values, ~np.isnan(values) if self.schema.is_numeric(at) else values >= 0
 
     @cached_property
     def missing_shares(self) -> Floats:

@@ -108,6 +108,10 @@ class Block:
         self._codes = codes = row_major(self._codes, np.int32)
         return codes
 
+    def column(self, schema: Schema, at: int) -> Array:
+        """A view of the numbers or the codes at a table position."""
+        return (self.numbers if schema.is_numeric(at) else self.codes)[:, schema.slots[at]]
+
     @property
     def width(self) -> int:
         """The values that a row holds."""

@@ -43,7 +43,8 @@ def effects(result: Any, classes: Sequence[Any] | None = None) -> Figure:
     """
     pair = Pair.of(study := Study.of(result), classes)
     columns, rows = [*map(_finer, pair.leading_ticks(MOST_CURVES))], _averaged_rows(pair)
-    curves = [_partial_dependence(pair, rows, ticks) for ticks in columns]
+    words = pair.evidence(rows.block) - pair.evidence(rows.block.with_texts({}))
+    curves = [_partial_dependence(pair, rows, words, ticks) for ticks in columns]
     below = max(style.room_below(t.names, 1.95, 7) * (t.span is None) for t in columns)
     margins = 0.62, 0.15, 0.3, max(below, 0.2) + 0.08
     figure, panels = style.panels(len(columns), 3, style.FULL, 1.2, margins)
@@ -78,9 +79,11 @@ def _averaged_rows(pair: Pair) -> Labelled:
     return post_stratified(sample(rows, int(count)), rows.class_shares)
 
 
-def _partial_dependence(pair: Pair, rows: Labelled, ticks: Ticks) -> Floats:
-    logs = pair.study.model.log_probabilities(pair.varied(rows.block, ticks.at, ticks.values))
-    chances = expit(pair.lead(logs)).reshape(len(ticks.values), -1)
+def _partial_dependence(pair: Pair, rows: Labelled, words: Floats, ticks: Ticks) -> Floats:
+    """Each row's `words` add the same evidence at every value, so no text is hashed again."""
+    evidence = pair.evidence(pair.varied(rows.block, ticks.at, ticks.values))
+    evidence += np.tile(words, (len(ticks.values), 1))
+    chances = expit(pair.log_odds(evidence)).reshape(len(ticks.values), -1)
     means: Floats = np.average(chances, axis=1, weights=rows.weights)
     return means
 

@@ -81,9 +81,7 @@ def _typical_row(pair: Pair) -> Block:
 
 def _lead(pair: Pair, rows: Block) -> Floats:
     """The first class's evidence less the second's, before calibration. Points are parts of it."""
-    evidence = np.zeros((len(rows), len(pair.study.model.classes)))
-    pair.study.model.add_evidence(rows, evidence)
-    return pair.lead(evidence)
+    return pair.lead(pair.evidence(rows))
 
 
 def _log_odds(pair: Pair, leads: Floats) -> Floats:
@@ -91,9 +89,7 @@ def _log_odds(pair: Pair, leads: Floats) -> Floats:
     model, (first, second) = pair.study.model, pair.in_model
     evidence = np.full((len(leads), len(model.classes)), -1e300)
     evidence[:, first], evidence[:, second] = leads, 0
-    if model.calibration_map:
-        model.calibration_map.apply(evidence, model.offsets)
-    return pair.lead(evidence + model.intercepts)
+    return pair.log_odds(evidence)
 
 
 def _is_exact(pair: Pair, base: Block, scales: Sequence[Ticks], count: int) -> bool:
@@ -105,8 +101,7 @@ def _is_exact(pair: Pair, base: Block, scales: Sequence[Ticks], count: int) -> b
     model, rows, start = pair.study.model, pair.study.sample(count).block, _lead(pair, base)[0]
     totals = np.full(len(rows), start)
     for ticks in scales:
-        array = rows.numbers if model.schema.is_numeric(ticks.at) else rows.codes
-        values = array[:, model.schema.slots[ticks.at]]
+        values = rows.column(model.schema, ticks.at)
         totals += _lead(pair, pair.varied(base, ticks.at, values)) - start
     return np.allclose(_log_odds(pair, totals), pair.lead(model.scores(rows)), atol=1e-6)
 

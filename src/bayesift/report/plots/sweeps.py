@@ -91,6 +91,18 @@ class Pair(NamedTuple):
         lead: Floats = scores[..., first] - scores[..., second]
         return lead
 
+    def evidence(self, rows: Block) -> Floats:
+        """Rows x the model's classes, before calibration."""
+        model, evidence = self.study.model, np.zeros((len(rows), len(self.study.model.classes)))
+        return model.fill(evidence, model.add_evidence, rows, None)
+
+    def log_odds(self, evidence: Floats) -> Floats:
+        """Of the first class against the second, from `evidence`, which is calibrated in place."""
+        model = self.study.model
+        if model.calibration_map:
+            model.calibration_map.apply(evidence, model.offsets)
+        return self.lead(evidence + model.intercepts)
+
     def leading_ticks(self, most: int) -> list[Ticks]:
         """For those of the most important columns that vary."""
         every = map(self._ticks, self.study.leading(most))
@@ -120,12 +132,12 @@ class Pair(NamedTuple):
         return Ticks(at, shown, names, incomplete, span)
 
     def varied(self, rows: Block, at: int, values: Array) -> Block:
-        """A copy of the rows for each of the values, which all then have at a table position."""
-        schema = self.study.model.schema
+        """A copy of the rows for each of the values, which all then have at a table position.
+        The copies have no free text."""
         numbers, codes = (np.tile(each, (len(values), 1)) for each in (rows.numbers, rows.codes))
-        array = numbers if schema.is_numeric(at) else codes
-        array[:, schema.slots[at]] = values.repeat(len(rows))
-        return Block(len(numbers), [numbers], [codes])
+        copies = Block(len(numbers), [numbers], [codes])
+        copies.column(self.study.model.schema, at)[:] = values.repeat(len(rows))
+        return copies
 
 
 def _in_model(study: Study) -> Array:
