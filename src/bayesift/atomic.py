@@ -3,14 +3,17 @@
 import os
 import shutil
 import signal
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bayesift.errors import InputError
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+_scratch: set[Path] = set()  # the scratch files and folders in use
 
 
 @contextmanager
@@ -42,15 +45,35 @@ def unwinding_on_signals(*, resend: bool = False) -> Iterator[None]:
             raise SystemExit(128 + received[0])
 
 
+def remove_scratch() -> None:
+    """Remove every scratch file and folder, for a process that ends without unwinding."""
+    for path in list(_scratch):
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
+
+
 @contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A private folder, which is removed even if a signal comes just as it is made."""
-    folder = parent / f".bayesift-{os.urandom(6).hex()}"
+def _scratch_path(parent: Path, suffix: str = "") -> Iterator[Path]:
+    """A new name. What is made under it is removed, even if a signal comes just as it is made."""
+    _scratch.add(path := parent / f".bayesift-{os.urandom(6).hex()}{suffix}")
     try:
+        yield path
+    finally:
+        _remove(path)
+        _scratch.discard(path)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A private folder, by default among the system's temporary files."""
+    with _scratch_path(parent or Path(tempfile.gettempdir())) as folder:
         folder.mkdir(0o700)
         yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -63,8 +86,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield target  # a device or a pipe has no content to protect, and must not be replaced
         return
     target = target.resolve()
-    scratch = target.with_name(f".bayesift-{os.urandom(6).hex()}{target.suffix}")
-    with unwinding_on_signals(resend=True):
+    with unwinding_on_signals(resend=True), _scratch_path(target.parent, target.suffix) as scratch:
         try:
             scratch.touch(exist_ok=False)
             if target.exists():
@@ -78,5 +100,3 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
                 f"Cannot write {path}: {error.strerror or error}. "
                 "Check that its folder exists, is writable and has room."
             ) from error
-        finally:
-            scratch.unlink(missing_ok=True)

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
+T = TypeVar("T")
+R = TypeVar("R")
 Advance = Callable[[float], None]
 Watcher = Callable[[str, float | None], AbstractContextManager[Advance]]
 
@@ -12,8 +15,8 @@ _current: ContextVar[Advance | None] = ContextVar("current", default=None)
 
 
 @contextmanager
-def task(title: str, total: float | None) -> Iterator[None]:
-    """Work of `total` steps, which code inside it reports by `advance`."""
+def task(title: str, total: float | None = None) -> Iterator[None]:
+    """Work of `total` steps, if that is known, which code inside it reports by `advance`."""
     watch = watcher.get()
     if watch is None:
         yield
@@ -39,3 +42,16 @@ def unwatched() -> Iterator[None]:
 def advance(steps: float = 1) -> None:
     if (step := _current.get()) is not None:
         step(steps)
+
+
+def counted(work: Callable[[T], R]) -> Callable[[T], R]:
+    """`work`, with each call a step of the current task, on whichever thread it runs."""
+    if (step := _current.get()) is None:
+        return work
+
+    def call(item: T) -> R:
+        result = work(item)
+        step(1)
+        return result
+
+    return call

@@ -7,7 +7,8 @@ import sys
 import pytest
 from typer.main import get_command
 
-from bayesift.cli import COMMANDS, _application, main
+from bayesift.cli import main
+from bayesift.cli.application import COMMANDS, make_application
 
 
 def sections(command, capsys):
@@ -21,7 +22,7 @@ def sections(command, capsys):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_stands_once_in_a_short_list(command, capsys):
     lists = sections(command, capsys).values()
-    parameters = get_command(_application()).commands[command].params
+    parameters = get_command(make_application()).commands[command].params
     names = [name for each in parameters for name in each.opts if name.startswith("--")]
     assert sorted(name for each in lists for name in each) == sorted([*names, "--help"])
     assert max(map(len, lists)) <= 10

@@ -21,6 +21,7 @@ from bayesift.compute.oblivious_trees import MASK_BITS, MOST_EDGES, MOST_SPLITS,
 from bayesift.compute.threads import parallel_map
 from bayesift.fitting.stacking import CHANCE_GAIN
 from bayesift.forms.boosted_trees import BinMapper, BoostedTrees
+from bayesift.progress import advance
 
 MOST_CLASSES = 200  # with more, there are no trees
 LEAST_LOSS = 3 * CHANCE_GAIN  # nats; where the smooth components lose fewer, trees prove nothing
@@ -101,6 +102,7 @@ class TreeBoosting(Component):
         gain = max(LEAST_GAIN, LEAST_TOTAL_GAIN / rows)
         for _ in range(batches):
             parts = parallel_map(lambda ensemble: ensemble.grow(BATCH), ensembles, n_jobs)
+            advance(BATCH * len(ensembles))
             for ensemble, part in zip(ensembles, parts, strict=True):
                 evidence[:, ensemble.held_out] = part
             if (loss := self._loss(evidence)) < least - gain:

@@ -1,7 +1,8 @@
 """Cross-fitting the components in turn, and stacking them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,12 +27,15 @@ from bayesift.fitting.credence import (
 )
 from bayesift.fitting.recipe import HeldOut, Plan
 from bayesift.fitting.stacking import stacking_offsets
+from bayesift.progress import advance, task
 from bayesift.stats.summary import Summary
 from bayesift.table.labelled import Labelled
 
 TIE = 1.0  # nats; with fewer between two stacks, as on any small table, the fuller is the safer
 LEAST_COSTLY_GAIN = 1e-3  # nats a row, on a table large enough to measure them
 FALLBACK_PRIOR_WEIGHT = 0.5  # of the single columns, where they are stacked by themselves
+
+Resume = Callable[[], Floats | Request | None]
 
 
 def plan_stack(data: Labelled, random: np.random.Generator, n_jobs: int | None) -> Plan:
@@ -40,7 +44,7 @@ def plan_stack(data: Labelled, random: np.random.Generator, n_jobs: int | None) 
         stacker = Stacker(sample := draw_sample(data, random), random, n_jobs)
         kinds = COMPONENTS if np.count_nonzero(np.bincount(data.labels)) > 1 else ()
         tabular = bool(kinds) and _is_tabular(stacker)
-        return _cross_fit(stacker, (kind(sample) for kind in kinds if tabular or not kind.tabular))
+        return _cross_fit(stacker, [kind(sample) for kind in kinds if tabular or not kind.tabular])
 
 
 def _is_tabular(stacker: Stacker) -> bool:
@@ -48,30 +52,30 @@ def _is_tabular(stacker: Stacker) -> bool:
     return not stacker.sample.data.block.is_sparse and bool(stacker.shared(ColumnTables).columns)
 
 
-def _cross_fit(stacker: Stacker, waiting: Iterator[Component]) -> Plan:
-    """Fit the next of the waiting components, or stack them if all are done."""
-    if (component := next(waiting, None)) is None:
-        return _stacked(stacker) if stacker.evidence else _prior_alone(stacker)
-    return _resume(stacker, waiting, component, component.cross_fit(stacker))
-
-
-def _resume(
-    stacker: Stacker,
-    waiting: Iterator[Component],
-    current: Component,
-    result: Floats | Request | None,
+def _cross_fit(
+    stacker: Stacker, waiting: Sequence[Component], resume: Resume | None = None
 ) -> Plan:
-    """Go on from what a component returned. A request for a pass suspends the fit."""
-    if isinstance(result, Request):
+    """Fit the waiting components in turn, and stack them.
 
-        def then(summary: Summary) -> Plan:
-            with serial_blas():
-                return _resume(stacker, waiting, current, result.then(summary))
+    A request for a pass suspends the fit. The first of those still waiting then has to `resume`.
+    """
+    with serial_blas(), task("Fitting the components", len(waiting) + 1):
+        for at, component in enumerate(waiting):
+            with task(component.name[0].upper() + component.name[1:]):
+                result = resume() if resume and not at else component.cross_fit(stacker)
+            if isinstance(result, Request):
+                return _suspended(stacker, waiting[at:], result)
+            if result is not None:
+                stacker.evidence[component] = result
+            advance()
+        return _stacked(stacker) if stacker.evidence else _prior_alone(stacker)
 
-        return Plan(result.terms, then=then)
-    if result is not None:
-        stacker.evidence[current] = result
-    return _cross_fit(stacker, waiting)
+
+def _suspended(stacker: Stacker, waiting: Sequence[Component], request: Request) -> Plan:
+    def then(summary: Summary) -> Plan:
+        return _cross_fit(stacker, waiting, partial(request.then, summary))
+
+    return Plan(request.terms, then=then)
 
 
 def _prior_alone(stacker: Stacker) -> Plan:

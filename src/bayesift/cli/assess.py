@@ -14,6 +14,7 @@ from bayesift.cli.options import (
     option,
 )
 from bayesift.cli.paths import check_output
+from bayesift.progress import task
 from bayesift.report.terminal import show, show_json, tell
 
 
@@ -51,11 +52,13 @@ def assess(
 
     check_output(report, [model, *data, files.labels])
     options: dict[str, Any] = vars(files) | decision_settings(decisions) | {"scheduler": scheduler}
-    seen = assess_model(model, data, target, groups=group, by=by, **vars(point), **options)
+    with task("Assessing"):
+        seen = assess_model(model, data, target, groups=group, by=by, **vars(point), **options)
     if report:
         from bayesift.report.page import write_report
 
-        write_report(seen, report, identifiers=identifiers)
+        with task("Writing the report"):
+            write_report(seen, report, identifiers=identifiers)
     if json:
         show_json(seen.to_dict())
     else:

@@ -19,6 +19,7 @@ from bayesift.cli.options import (
 )
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError
+from bayesift.progress import task
 from bayesift.recipes.catalogue import MODELS
 from bayesift.report.terminal import show, show_json, tell
 
@@ -94,14 +95,18 @@ def evaluate(
     table, options = training_table(source, files)
     options |= {"cv": int(cv) if cv and cv.isdecimal() else cv, "repeats": repeats, "test": test}
     options |= {"time": time, "by": by, "permutations": permutations, "random_state": settings.seed}
-    results = evaluate_models(recipes, table, source.target, **options, **rule, **vars(point))
+    with task("Evaluating"):
+        results = evaluate_models(recipes, table, source.target, **options, **rule, **vars(point))
     result = results[0] if len(results) == 1 else Comparison.of(results)
     if predictions:
-        (result.best if isinstance(result, Comparison) else result).write_predictions(predictions)
+        best = result.best if isinstance(result, Comparison) else result
+        with task("Writing the predictions"):
+            best.write_predictions(predictions)
     if report:
         from bayesift.report.page import write_report
 
-        write_report(result, report, identifiers=identifiers)
+        with task("Writing the report"):
+            write_report(result, report, identifiers=identifiers)
     if json:
         show_json(result.to_dict())
     else:

@@ -10,6 +10,7 @@ from bayesift.cli.help import Purpose
 from bayesift.cli.options import DecisionOptions, Priors, Texts, ThresholdOptions, option
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError, suggestion
+from bayesift.progress import task
 
 FORMATS = "sql", "onnx"
 
@@ -62,10 +63,11 @@ def export(
     settings = decision_settings(DecisionOptions(priors, costs))
     check_one_rule(settings.get("costs"), vars(point))
     fitted = with_aim(read_model(model), **vars(point))
-    if to == "sql":
-        content = f"{bayesift.to_sql(fitted, **given, **settings)}\n".encode()
-    else:
-        content = bayesift.to_onnx(fitted, **settings).SerializeToString()
+    with task("Exporting"):
+        if to == "sql":
+            content = f"{bayesift.to_sql(fitted, **given, **settings)}\n".encode()
+        else:
+            content = bayesift.to_onnx(fitted, **settings).SerializeToString()
     if path is None:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()

@@ -16,6 +16,7 @@ from bayesift.cli.options import (
 )
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError
+from bayesift.progress import task
 from bayesift.report.terminal import tell
 
 
@@ -68,16 +69,20 @@ def fit(
     vars(recipe).update(vars(point))
     table, options = training_table(source, files)
     how: dict[str, Any] = {"seed": settings.seed, "n_jobs": settings.jobs}
-    if not one_class:
-        save(train(recipe, open_dataset(table, source.target, **how, **options)), output, json)
-        return
-    from bayesift.sources.one_class import open_one_class
+    with task("Reading and checking"):
+        if one_class:
+            from bayesift.sources.one_class import open_one_class
 
-    fitted = train(recipe, open_one_class(table, source.target, options, **how))
-    if not (fitted.calibration and fitted.calibration.novelty):
+            dataset = open_one_class(table, source.target, options, **how)
+        else:
+            dataset = open_dataset(table, source.target, **how, **options)
+    with task(f"Fitting {recipe.name}"):
+        fitted = train(recipe, dataset)
+    if one_class and not (fitted.calibration and fitted.calibration.novelty):
         raise InputError(
             "--one-class needs a calibration, on rows that vary, to measure distances by. Give it "
             "more rows, and leave out --no-calibrate."
         )
     save(fitted, output, json)
-    tell("Give predict --unknown-rate 0.05 to reject rows at 5% false alarms.")
+    if one_class:
+        tell("Give predict --unknown-rate 0.05 to reject rows at 5% false alarms.")

@@ -6,6 +6,7 @@ from typer import Argument
 
 from bayesift.cli.help import Purpose
 from bayesift.cli.options import FileOptions, Json, Texts, option
+from bayesift.progress import task
 from bayesift.report.terminal import show, show_json
 
 
@@ -38,7 +39,8 @@ def inspect(
     if paths[0].endswith(".bayes") or is_model_file(paths[0]):
         found, sections = describe_model(read_model(paths[0])), model_sections
     else:
-        found = describe_table(paths, target, group, keep or [], ReadOptions(**vars(files)))
+        with task("Reading and checking"):
+            found = describe_table(paths, target, group, keep or [], ReadOptions(**vars(files)))
         sections = table_sections
     if json:
         show_json(found)

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
+from itertools import chain, islice
 from typing import Annotated, Any
 
 from typer import Argument
@@ -60,11 +61,14 @@ def predict(
     check_output(output, [model, *data])
     policy = Policy.of(read_model(model), **decision_settings(decisions), **vars(point))
     options = vars(files) | {"scheduler": scheduler}
-    with (
-        task("Predicting", None),
-        closing(Predictor(policy, explain, carry or []).run(data, options)) as blocks,
-    ):
-        _print_json(blocks) if json else write_table(blocks, output)
+    with closing(Predictor(policy, explain, carry or []).run(data, options)) as answers:
+        blocks: Iterator[Any] = answers
+        with ExitStack() as bar:
+            bar.enter_context(task("Predicting"))
+            if output in (None, "-") and sys.stdout.isatty():  # the rows show the progress
+                blocks = chain([*islice(answers, 1)], answers)
+                bar.close()
+            _print_json(blocks) if json else write_table(blocks, output)
 
 
 def _print_json(blocks: Iterator[Any]) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 from bayesift.cli.help import Purpose
 from bayesift.cli.options import option
 from bayesift.cli.paths import check_output
+from bayesift.progress import task
 from bayesift.report.terminal import show, tell
 
 
@@ -22,9 +23,11 @@ def reproduce(
     from bayesift.reproduce.experiments import as_sections, run_experiments, write_page
 
     check_output(report, [data])
-    chapters = run_experiments(data)
+    with task("Repeating the experiments"):
+        chapters = run_experiments(data)
     if report:
-        write_page(chapters, report)
+        with task("Writing the report"):
+            write_page(chapters, report)
     show(as_sections(chapters))
     if report:
         tell(f"Wrote {report}.")

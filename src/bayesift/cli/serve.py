@@ -6,7 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from bayesift.atomic import unwinding_on_signals
 from bayesift.cli.options import DecisionOptions, ThresholdOptions
+from bayesift.cli.stopping import restore_signals
 from bayesift.errors import missing_extra
 
 TOKEN_HELP = "Require this token. Off loopback, one is made if none is given."
@@ -35,4 +37,6 @@ def serve(
     from bayesift.serving.server import run
 
     answerer = Answerer(read_model(model), decision_settings(decisions) | vars(point))
-    run(answerer, host, port, token, round(max_upload * 1e6), partial(print, flush=True))
+    restore_signals()
+    with unwinding_on_signals():
+        run(answerer, host, port, token, round(max_upload * 1e6), partial(print, flush=True))

@@ -15,6 +15,7 @@ from bayesift.compute.threads import parallel_map
 from bayesift.fitting.scaling import mean_and_deviation
 from bayesift.forms.imputation import BaggedTrees, Imputation
 from bayesift.forms.scaling import LARGEST
+from bayesift.progress import counted, task
 from bayesift.table.block import Block
 from bayesift.table.folds import generator
 from bayesift.table.schema import Schema
@@ -61,7 +62,12 @@ def fit_imputation(
         if np.abs(values).max(initial=0) > LARGEST / 4:  # two of them could not be subtracted
             raise too_extreme(schema.names[at], "large")
     seeds = random.integers(2**31, size=block.width).tolist()
-    ensembles = parallel_map(lambda at: grower.trees_for(at, seeds[at]), range(block.width), n_jobs)
+
+    def grow(column: int) -> BaggedTrees | None:
+        return grower.trees_for(column, seeds[column])
+
+    with task("Growing trees to impute by", block.width):
+        ensembles = parallel_map(counted(grow), range(block.width), n_jobs)
     count = block.numbers.shape[1]
     return Imputation(tuple(ensembles[:count]), tuple(ensembles[count:]))
 

@@ -11,6 +11,7 @@ from bayesift.errors import InputError
 from bayesift.fitting.panel_features import MOST_SHARES, Features, panel_features
 from bayesift.fitting.recipe import Recipe
 from bayesift.fitting.steps import check_method
+from bayesift.progress import task
 from bayesift.table.folds import generator, in_folds, units
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import post_stratified, sample
@@ -64,7 +65,7 @@ def choose_columns(data: Labelled, recipe: Recipe) -> list[int]:
     most = int(np.clip(MOST_VALUES // data.block.width, LEAST_ROWS, MOST_ROWS))
     rows = post_stratified(sample(data, most, int(random.integers(2**32))), data.class_shares)
     if np.count_nonzero(rows.class_shares) > 1:
-        with serial_blas():
+        with serial_blas(), task("Choosing the columns"):
             features = panel_features(rows, recipe.reads_text, "dates" in recipe.step_methods())
             reading, shrinkage = _best_trial(features, rows, min(size, MOST_TRIED), random)
             path = _forward(features[reading], rows, size, shrinkage)

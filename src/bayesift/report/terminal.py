@@ -1,18 +1,13 @@
-"""Results on standard output, and notices and progress on standard error."""
+"""Results on standard output, and notices on standard error."""
 
 import json
 import math
 import sys
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bayesift import text
-from bayesift.progress import Advance
 from bayesift.text import Section
-
-PATIENCE = 0.7  # seconds before work counts as long
 
 
 def show(sections: Sequence[Section]) -> None:
@@ -51,25 +46,3 @@ def _as_json(value: Any) -> Any:
 
 def tell(message: str) -> None:
     print(text.printable(message), file=sys.stderr, flush=True)
-
-
-@contextmanager
-def progress_bar(title: str, total: float | None) -> Iterator[Advance]:
-    """A bar that appears once the work has proved long."""
-    started, done, bar = time.monotonic(), 0.0, None
-    with ExitStack() as stack:
-
-        def advance(steps: float) -> None:
-            nonlocal done, bar
-            done += steps
-            if bar is None and time.monotonic() - started > PATIENCE and done != total:
-                from rich.console import Console
-                from rich.markup import escape
-                from rich.progress import Progress
-
-                bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-                stack.enter_context(bar).add_task(escape(title), total=total)
-            if bar is not None:
-                bar.update(bar.task_ids[0], completed=done)
-
-        yield advance

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from operator import add
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints
+from bayesift.atomic import scratch_folder
 from bayesift.sources.dataset import Dataset
 from bayesift.sources.passes import Job, Part
 from bayesift.table.labelled import Labelled
@@ -67,8 +67,8 @@ class AnswersInBlocks:
     def __call__(self, scratch_in: Path | None) -> Iterator["pl.DataFrame"]:
         import polars as pl
 
-        with TemporaryDirectory(dir=scratch_in) as scratch:
-            folder = None if self.dataset.distributed else Path(scratch)
+        with scratch_folder(scratch_in) as scratch:
+            folder = None if self.dataset.distributed else scratch
             names, table = self.dataset.identifiers, self.dataset.whole_table
             work = partial(_answer_block, self.answer, names, table, folder)
             for block in self.dataset.reduce(Job(work, add), "Writing the predictions"):
