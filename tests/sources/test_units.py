@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from replicated import MEMORISING, assert_whole, replicates
 from scipy import sparse
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut
-from sklearn.neighbors import KNeighborsClassifier
 
 import bayesift as bs
 from bayesift.sources.opening import open_dataset
@@ -18,23 +18,6 @@ from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesift.Notice")
-MEMORISING = KNeighborsClassifier(1)
-
-
-def replicates(units=60, each=4, spread=0.1, seed=0, pure=True):
-    """Noise, in which a row's class can only be told from the other rows of its unit."""
-    random = np.random.default_rng(seed)
-    unit = random.permutation(np.arange(units * each) // each)
-    X = random.normal(size=(units, 6))[unit] + spread * random.normal(size=(len(unit), 6))
-    labels = unit % 2 if pure else (unit + (random.random(len(unit)) < 0.15)) % 2
-    turn = np.empty(len(unit), int)
-    turn[unit.argsort(kind="stable")] = np.arange(len(unit)) % each
-    return pl.DataFrame(X).with_columns(label=labels), unit, turn
-
-
-def assert_whole(folds, unit):
-    assert len(np.unique(unit * 1000 + folds)) == len(np.unique(unit))
-
 
 NAMES = {
     "patient_id": lambda unit, turn: unit + 100,

@@ -163,7 +163,7 @@ class Checker:
                 "columns": columns,
                 "memory": source.memory or memory,
             }
-            if column := group or cleaner.units.column:
+            if column := group or (not cleaner.units.guessed and cleaner.units.column):
                 kept["units"] = column, cleaner.units.parts, group is not None
             dataset.details = {"source": {"target": target} | kept}
         if rows and not self.trained:

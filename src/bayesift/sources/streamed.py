@@ -20,7 +20,8 @@ from bayesift.sources.splits import Round
 from bayesift.table.checks.cleaning import Cleaner, RawBlock, cells_of
 from bayesift.table.checks.copies import has_copies
 from bayesift.table.checks.labels import check_target
-from bayesift.table.checks.units import Units, copies_in, name_hashes
+from bayesift.table.checks.subjects import late_subjects
+from bayesift.table.checks.units import Units, copies_in
 from bayesift.table.folds import seed_of
 from bayesift.table.labelled import Labelled
 from bayesift.table.labels import sorted_classes
@@ -140,16 +141,17 @@ class Streamed(Dataset):
         """Whether the sample shows subjects or copies. It and the folds must then be drawn anew."""
         if self.grouped or not self.finds_units:
             return False
-        data, names = self.sample.data, self.sample.names
-        hashes = np.empty(0) if names is None else name_hashes(names)
-        if len(np.unique(hashes[hashes != 0])) < np.count_nonzero(hashes):
-            self.use_units(replace(self.units, dormant=False))
+        data = self.sample.data
+        if late := late_subjects(self.units, self.sample.names, data, self.rows):
+            self.use_units(late)
+            source = self.details.get("source", {}) | {"units": (late.column, late.parts, False)}
+            self.details = {**self.details, "source": source}
         elif has_copies(data, len(data) / self.rows):
             self.use_units(replace(copies_in(data), column=self.units.column, dormant=True))
         return bool(self.units)
 
     def use_units(self, units: Units) -> None:
-        self.units, self._drawn, self._small_units = units, None, True
+        self.units, self._drawn, self._small_units = units, None, not units.large
         self.note([units.notice()])
         if self._scheme:
             self.split(*self._scheme)
@@ -207,8 +209,8 @@ def _has_small_units(first: RawBlock, cleaner: Cleaner) -> bool:
     name, column = cleaner.names.groups or cleaner.units.column, first.apart.groups
     if name is not None:
         column = cells_of(name, open_columns(first.table))
-    if column is None or cleaner.units.parts:
-        return True
+    if column is None or cleaner.units.parts or cleaner.units.dormant:
+        return not cleaner.units.large
     return len(column) <= MOST_ROWS_A_UNIT * len(distinct(native(column))[1])
 
 

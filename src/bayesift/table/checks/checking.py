@@ -124,6 +124,10 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
             aside.add(units.column, SUBJECTS)
             features = tuple(name for name in features if name != units.column)
             used.pop(units.column, None)
+        elif units.by_name and not units.parts and units.column in aside.identifiers:
+            aside.add(units.column, SUBJECTS)
+        elif units.guessed and not options.partial:
+            units = Units()
     notices = aside.notices()
     if ungrouped and not units:
         notices += _possible_subjects(used, labels[0])

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints, starts_of
 from bayesift.errors import listing
+from bayesift.table.checks.subjects import FEWEST_UNNAMED_UNITS
 from bayesift.table.labelled import Labelled
 
 # Bounds on the rows and cells that are searched.
@@ -119,7 +120,7 @@ def giveaways(data: Labelled, rows: Array) -> list[str]:
     if len(rows) < max(_FEWEST_ROWS, 4 * classes) or others < _FEWEST_OTHERS:
         return []
     allowed, schema = int(_ERRORS * others), data.schema
-    most_levels = min(len(rows) / 5, 3 * classes)
+    most_levels = min(len(rows) / 5, max(3 * classes, FEWEST_UNNAMED_UNITS))  # more name subjects
     # Errors among some rows are errors among all, so a few rows clear nearly every table.
     for some in (rows[: 4 * classes + 8 * allowed + 24], rows):
         block, labels = data.block[some], data.labels[some]

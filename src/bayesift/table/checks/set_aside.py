@@ -60,7 +60,7 @@ class SetAside:
             self.empty += [] if growing else [name]
         elif reason := why_identifier(name, content, leading=leading):
             self.add(name, reason, isinstance(content, tuple) and has_phrases(content[1]))
-            self.named |= {} if reason in (ROW_NUMBERS, TIMES) else {name: content}
+            self.named |= {} if reason == TIMES else {name: content}
         elif names_subjects(name, content):
             self.add(name, SUBJECTS)
             self.named[name] = content

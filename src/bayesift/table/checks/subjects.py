@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,20 @@ from bayesift.table.checks.identifiers import (
     named_as_identifier,
     named_as_subject,
 )
-from bayesift.table.checks.units import Units, name_hashes, numbered
+from bayesift.table.checks.units import Units, name_hashes, stem
 from bayesift.table.labelled import Labelled
 from bayesift.table.opening import Opened
 from bayesift.table.quantities import as_numbers
-from bayesift.table.values import count_codes, distinct, take
+from bayesift.table.values import Distinct, count_codes, distinct, level_text, take
 
-MOST_PARTS = 3  # cut from the end of a name, as from S1_rep2.csv
+MOST_PARTS = 3  # cut from one end of a name, as from S1_rep2.csv
 FEWEST_UNITS, FEWEST_UNNAMED_UNITS = 5, 20
-MOST_REPLICATES = 20  # on average; more rows than this under one name may be a site or a batch
+MOST_REPLICATES = 20  # on average; more rows under one name, of several classes, are a batch
 # How often two rows of one unit must be nearer than two rows of one class from different units.
-LEAST_LIKENESS = 0.7
+# More replicates than MOST_REPLICATES flatter a model even where they are only slightly alike.
+LEAST_LIKENESS, LEAST_LIKENESS_OF_MANY = 0.7, 0.55
+MOST_PAIRS = 1000  # that judge likeness, unless there are more units
+LEAST_COUNTING = 0.97  # of the steps are 1 in a column that counts rows, and starts again
 # Rows of a subject disagree in class at most this share as often as chance has it, and by chance
 # at least so many would.
 MOST_DISAGREEMENT, LEAST_EXPECTED = 0.05, 6
@@ -50,9 +54,13 @@ def find_subjects(
     levels of a frame's `index`.
 
     encoded(rows) gives those rows' features. A column that is named as a subject's id needs no
-    further evidence. Where none repeats so far, the first such is returned as `dormant`.
+    further evidence. Where none repeats so far, the likeliest identifier is returned as `dormant`.
     """
-    named = {name: _codes(values) for name, values in identifiers.items() if named_as_subject(name)}
+    named = {
+        name: _codes(content)
+        for name, content in identifiers.items()
+        if named_as_subject(name) and not (_is_bare_id(name) and _counts_up(content))
+    }
     named |= {name: _codes(distinct(index[name])) for name in index if named_as_subject(name)}
     named = {name: codes for name, codes in named.items() if not _are_classes(codes, labels)}
     if repeating := [name for name, codes in named.items() if _repeats(name, codes)]:
@@ -60,29 +68,61 @@ def find_subjects(
     for name, content in features.items():
         if _behaves_as_subject(name, content, labels, encoded):
             return Units(name)
-    texts = {name: content for name, content in identifiers.items() if isinstance(content, tuple)}
-    rows = _drawn(len(labels)) if texts or index else np.empty(0, int)
-    drawn = {name: (codes[rows], values) for name, (codes, values) in texts.items()}
-    for name, level in index.items():
-        content = distinct(take(level, rows))
-        if _index_has_subjects(_codes(content), labels[rows], len(labels), partial(encoded, rows)):
-            return Units(name)
-        if any(isinstance(value, str) for value in content[1][:2]):
-            drawn[name] = content
-    for name, (codes, values) in drawn.items():
-        names = np.array([values[code] for code in codes.tolist()], object)
-        if parts := _replicate_parts(names, labels[rows], len(labels), partial(encoded, rows)):
-            return Units(name, parts)
-    # Two files may each number their rows under the name id.
-    waiting = next((name for name in named if name.casefold() != "id"), None)
-    return Units(waiting, dormant=waiting is not None)
+    if not (identifiers or index):
+        return Units()
+    rows = _drawn(len(labels))
+    drawn = {name: _some(content, rows) for name, content in identifiers.items()}
+    drawn |= {name: distinct(take(level, rows)) for name, level in index.items()}
+    data = cache(partial(encoded, rows))
+    for name, content in drawn.items():
+        if units := _recurring(name, content, labels[rows], len(labels), data):
+            return units
+    if waiting := next((name for name in named if not _is_bare_id(name)), None):
+        return Units(waiting, dormant=True)
+    likeliest = min(identifiers, key=lambda name: _counts_up(identifiers[name]), default=None)
+    return Units(likeliest, dormant=True, guessed=True) if likeliest else Units()
 
 
-def _drawn(rows: int) -> Array:
-    """Random rows, enough to hold many pairs of one subject."""
-    if (count := int(SEARCHED * math.sqrt(rows))) >= rows:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))
+def late_subjects(dormant: Units, names: Any, sample: Labelled, rows: int) -> Units:
+    """The units of a column that showed none in a table's first rows, from its `names` in a sample
+    of all the `rows`."""
+    if dormant.column is None or names is None:
+        return Units()
+    if not dormant.guessed:
+        hashes = name_hashes(names)
+        if len(np.unique(hashes[hashes != 0])) < np.count_nonzero(hashes):
+            return replace(dormant, dormant=False)
+    some = _drawn(rows, len(sample))
+    content = distinct(take(names, some))
+    return _recurring(dormant.column, content, sample.labels[some], rows, lambda: sample[some])
+
+
+def _drawn(rows: int, among: int | None = None) -> Array:
+    """Random positions `among` some of a table's `rows`, or among all, enough to hold many pairs of
+    one subject."""
+    among = among or rows
+    if (count := int(SEARCHED * math.sqrt(rows))) >= among:
+        return np.arange(among)
+    return np.sort(np.random.default_rng(0).choice(among, count, replace=False))
+
+
+def _some(content: Content, rows: Array) -> Content:
+    """Some rows of a column, with only the values that those have."""
+    if not isinstance(content, tuple):
+        return content[rows]
+    used, codes = np.unique(content[0][rows], return_inverse=True)
+    return ints(codes), [content[1][code] for code in used.tolist()]
+
+
+def _is_bare_id(name: str) -> bool:
+    """Two files, or two parts of one, may each number their rows under this name."""
+    return name.casefold() == "id"
+
+
+def _counts_up(content: Content) -> bool:
+    if isinstance(content, tuple) or len(steps := np.diff(content[:FIRST_ROWS])) == 0:
+        return False
+    return bool(np.count_nonzero(steps == 1) >= LEAST_COUNTING * len(steps))
 
 
 def possible_subject_numbers(source: Opened, places: list[int], labels: Ints) -> dict[str, Content]:
@@ -135,14 +175,42 @@ def _behaves_as_subject(
     return not _are_alike(data[firsts], ints(np.arange(len(firsts)) // 2), name)
 
 
-def _index_has_subjects(
-    codes: Ints, labels: Ints, rows: int, encoded: Callable[[], Labelled]
-) -> bool:
-    """From some of a table's `rows`. An index also repeats where frames were concatenated, but its
-    rows are then not alike."""
-    return (_are_few_each(codes, rows) or _share_classes(codes, labels)) and _are_alike(
-        encoded(), codes
-    )
+def _recurring(
+    name: str, content: Content, labels: Ints, rows: int, encoded: Callable[[], Labelled]
+) -> Units:
+    """The units of an identifier or an index, by its values or else by their stems, from some of a
+    table's `rows`. Values also recur where tables were stacked, but their rows are not alike."""
+    codes = _codes(content)
+    if np.count_nonzero(codes >= 0) > codes.max() + 1:
+        few = _are_few_each(codes, rows)
+        if (few or _share_classes(codes, labels)) and _are_alike(encoded(), codes):
+            return Units(name, large=not few)
+    if isinstance(content, tuple) and any(isinstance(value, str) for value in content[1][:2]):
+        for side in 1, -1:
+            for parts, codes in reversed(_stems(content, side)):
+                few, pure = _are_few_each(codes, rows), _share_classes(codes, labels)
+                least = LEAST_LIKENESS if few else LEAST_LIKENESS_OF_MANY
+                # A shared ending may be a mere count, as of the rows of tables sorted by class.
+                if (few and pure and side > 0) or (
+                    (few or pure) and _are_alike(encoded(), codes, least=least)
+                ):
+                    return Units(name, parts, large=not few)
+    return Units()
+
+
+def _stems(names: Distinct, side: int) -> list[tuple[int, Ints]]:
+    """The codes of names that lose one part after another from their end, or with a `side` of -1
+    from their start, wherever that joins some and leaves several. S1_a and S1_b share one."""
+    texts = [None if name is None else level_text(name).casefold() for name in names[1]]
+    cuts, count = [], len(texts)
+    for parts in range(1, MOST_PARTS + 1):
+        texts = [text and stem(text, side) for text in texts]
+        if (left := len(set(texts))) < FEWEST_UNITS:
+            break
+        if left < count:
+            cuts.append((side * parts, _codes((names[0], texts))))
+        count = left
+    return cuts
 
 
 def pure_codes(name: str, content: Content, labels: Ints, numbers: bool = False) -> Ints | None:
@@ -178,19 +246,6 @@ def _are_few_each(codes: Ints, rows: int) -> bool:
     sizes = np.bincount(codes + 1)[1:]
     others = (sizes @ (sizes - 1)) / len(codes) * rows / len(codes)
     return bool(others < MOST_REPLICATES and np.count_nonzero(sizes > 1) >= FEWEST_UNITS)
-
-
-def _replicate_parts(names: Any, labels: Ints, rows: int, encoded: Callable[[], Labelled]) -> int:
-    """How many parts to cut from some names of a table's `rows` so that replicates share one, as
-    S1_a and S1_b do. The rows of a stem must be few, and agree in class or else be alike."""
-    for parts in range(MOST_PARTS, 0, -1):
-        hashes = name_hashes(names, parts)
-        codes = np.where(hashes == 0, -1, numbered(hashes))
-        if _are_few_each(codes, rows) and (
-            _share_classes(codes, labels) or _are_alike(encoded(), codes)
-        ):
-            return parts
-    return 0
 
 
 def _codes(content: Content) -> Ints:
@@ -229,27 +284,32 @@ def _share_classes(codes: Ints, labels: Ints) -> bool:
     return bool(np.count_nonzero(one_label[codes] != labels) <= MOST_DISAGREEMENT * expected)
 
 
-def _are_alike(data: Labelled, codes: Ints, skip: str | None = None) -> bool:
-    """Whether rows of one value are far more alike, in all columns but one to `skip`, than other
-    rows of their class. It is judged on one pair of rows for each value."""
+def _are_alike(
+    data: Labelled, codes: Ints, skip: str | None = None, least: float = LEAST_LIKENESS
+) -> bool:
+    """Whether rows of one value are more alike, in all columns but one to `skip`, than other rows
+    of their class: a sign test on disjoint pairs of rows, as many of each value as of another."""
     random = np.random.default_rng(0)
     order = np.lexsort((random.random(len(codes)), codes))
-    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
-    pairs = starts[np.diff(starts, append=len(codes)) > 1]
-    pairs = pairs[np.lexsort((random.random(len(pairs)), data.labels[order[pairs]]))]
+    ordered = codes[order]
+    turns = np.arange(len(codes)) - ordered.searchsorted(ordered)
+    taken = (turns % 2 == 0) & (turns < 2 * MOST_PAIRS / (max(ordered[-1], 0) + 1)) & (ordered >= 0)
+    pairs = np.flatnonzero(taken[:-1] & (ordered[:-1] == ordered[1:]))
+    pairs = pairs[np.lexsort((random.random(len(pairs)), turns[pairs], data.labels[order[pairs]]))]
     first, second = order[pairs], order[pairs + 1]
-    # Each row is also set beside one of the next value, where that has its class.
+    # Each row is also set beside one of the next pair, where that has its class and another value.
     fair = data.labels[first] == np.roll(data.labels[first], 1)
-    ours, own, other = (data.block[rows] for rows in (first, second, np.roll(second, 1)))
+    fair &= codes[first] != np.roll(codes[first], 1)
+    ours, fellow, other = (data.block[rows] for rows in (first, second, np.roll(second, 1)))
     schema = data.schema
     numeric, categorical = (
         [schema.names[at] != skip for at in kind] for kind in (schema.numeric, schema.categorical)
     )
     with np.errstate(all="ignore"):
-        apart = [np.abs(ours.numbers - each.numbers)[:, numeric] for each in (own, other)]
+        apart = [np.abs(ours.numbers - each.numbers)[:, numeric] for each in (fellow, other)]
         usual = np.nan_to_num(apart[0] + apart[1]).mean(axis=0)
         closer = np.nan_to_num((apart[1] / usual).clip(0, 1) - (apart[0] / usual).clip(0, 1))
-    same = [(ours.codes == each.codes)[:, categorical].sum(axis=1) for each in (own, other)]
+    same = [(ours.codes == each.codes)[:, categorical].sum(axis=1) for each in (fellow, other)]
     wins = np.sign(closer.sum(axis=1) + (same[0] - same[1]) / 2)[fair] / 2 + 0.5
     luck = 0.5 + 1.4 / math.sqrt(len(wins) + 1)  # about three standard errors
-    return bool(len(wins) and wins.mean() > max(LEAST_LIKENESS, luck))
+    return bool(len(wins) and wins.mean() > max(least, luck))

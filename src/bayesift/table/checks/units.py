@@ -21,6 +21,7 @@ NEAR_COPIES = "Many rows nearly equal another, as replicates and jittered copies
 NEAR_TEXTS = "Many texts are nearly the same as another, as edited copies are. Each set"
 REPLICATES = "Consecutive spectra are far more alike than others, as replicates are. Each run"
 _LAST_PART = re.compile(r"[\W_]*(\d+|[^\W\d_]+)\W*$")
+_FIRST_PART = re.compile(r"^[\W_]*(\d+|[^\W\d_]+)[\W_]*")
 _KEYS = 10**17  # keys have 18 digits, so that they sort alike as numbers and as text
 
 
@@ -40,14 +41,17 @@ class UnitRule(Protocol):
 class Units:
     """How to tell the units that the checks found.
 
-    Rows are of one unit if they have the same name in `column`, less its last `parts`. Or else
-    they are if a `rule` says so, or if they are `copies`, unless their hash is among the
-    `conflicts`. A `dormant` column is named as a subject's id, but no name in it has recurred yet.
+    Rows are of one unit if they have the same name in `column`, less its last `parts`, or its first
+    if that is negative. Such units are `large` if they are known to have many rows each. Or else
+    rows are of one unit if they are `copies`, unless their hash is among the `conflicts`. No name
+    in a `dormant` column has recurred so far. It is `guessed` unless it is named as a subject's id.
     """
 
     column: str | None = None
     parts: int = 0
+    large: bool = False
     dormant: bool = False
+    guessed: bool = False
     copies: bool = False
     conflicts: Array = field(default_factory=lambda: np.empty(0, np.uint64))
     rule: UnitRule | None = None
@@ -70,7 +74,8 @@ class Units:
         if not self.by_name:
             return "Some rows are identical, more of them than chance explains. Each set of copies"
         if self.parts:
-            return f"The names in {self.column!r} show replicates, by their endings. Each sample"
+            side = "endings" if self.parts > 0 else "beginnings"
+            return f"The names in {self.column!r} show replicates, by their {side}. Each sample"
         return f"Column {self.column!r} names subjects with several rows. Each subject"
 
     def keys(self, data: Labelled, names: Any, start: int = 0) -> Array:
@@ -115,8 +120,8 @@ def name_hashes(column: Any, parts: int = 0) -> Array:
 
 
 def stem(name: str, parts: int) -> str:
-    for _ in range(parts):
-        name = _LAST_PART.sub("", name)
+    for _ in range(abs(parts)):
+        name = (_LAST_PART if parts > 0 else _FIRST_PART).sub("", name)
     return name
 
 
