@@ -198,7 +198,10 @@ def on_test(
         at: train(model, dataset) for at, model in enumerate(models) if not is_foreign(model)
     }
     schema = with_rare_level(dataset.schema)  # each model has levels of its own
-    like: Trained = replace(trained[min(trained)], schema=schema) if trained else dataset
+    like: Trained = dataset
+    if trained:  # the sample, which the schema needed, may have shown subjects since the fit
+        first = trained[min(trained)]
+        like = replace(first, schema=schema, details={**first.details, **dataset.details})
     test = without_overlap(dataset, open_test(like))
     test.find_copies()
     whole, test = test, for_scoring(test) if len(trained) == len(models) else test
