@@ -211,3 +211,21 @@ def test_a_file_in_blocks_gives_the_model_of_the_frame(tmp_path):
     assert_allclose(
         streamed.predict_proba(table), bs.AutoBayes().fit(table, y).predict_proba(table)
     )
+
+
+@pytest.mark.parametrize("make", [bs.AutoBayes, bs.Scorecard, bs.TreeAugmentedNaiveBayes])
+def test_a_row_is_not_unknown_for_coming_years_later(make):
+    def table(first, shift=0):
+        random = np.random.default_rng(first)
+        labels, days = random.random(400) < 0.3, first + random.uniform(0, 180, 400)
+        return pl.DataFrame({"x": random.normal(labels + shift), "when": times(days), "y": labels})
+
+    model = make() if make is bs.AutoBayes else make(calibrated=True)
+    model.fit(table(0), "y")
+    for recalibrated in False, True:
+        assert (model.decide(table(1000))["status"] == "ok").all()
+        assert (model.decide(table(1000), unknown_rate=0.05)["status"] == "ok").mean() > 0.88
+        assert (model.decide(table(1000, shift=30))["status"] == "unknown").all()
+        model = model if recalibrated else model.calibrate(table(1), "y", fresh=True)
+    extrapolating = bs.QuadraticDiscriminant(calibrated=True).fit(table(0), "y")
+    assert (extrapolating.decide(table(1000))["status"] == "unknown").all()

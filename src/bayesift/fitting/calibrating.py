@@ -24,6 +24,8 @@ from bayesift.fitting.merging import estimate_from, summarizing
 from bayesift.fitting.recipe import Recipe
 from bayesift.fitting.steps import derived
 from bayesift.forms.card import CARD
+from bayesift.forms.lookup import Lookup
+from bayesift.forms.tree_network import TreeNetwork
 from bayesift.model.calibration import Calibration
 from bayesift.model.levels import subset_of
 from bayesift.model.model import Model
@@ -135,7 +137,11 @@ def calibrate(model: Model, recipe: Recipe, data: Labelled, *, seen: bool) -> Mo
         model.fill(evidence, partial(_write_evidence, model), scored.block, recipe.n_jobs)
     scored = derived(scored, subset_of(model))  # only a panel's missing values count
     as_it_is = CARD in model.details  # its points must still sum to the model
-    calibration = calibration_of(evidence, scored, shares, data, model.steps, as_it_is=as_it_is)
+    binned = all(isinstance(form, Lookup | TreeNetwork) for form in model.forms)
+    extrapolates = not (binned or "dates" in recipe.step_methods())
+    calibration = calibration_of(
+        evidence, scored, shares, data, model.steps, as_it_is=as_it_is, extrapolates=extrapolates
+    )
     return replace(
         model, prior=shares if recipe.priors is None else model.prior, calibration=calibration
     )

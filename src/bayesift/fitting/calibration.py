@@ -15,6 +15,8 @@ from bayesift.fitting.steps import derived
 from bayesift.forms.step import Step
 from bayesift.model.calibration import Calibration, CalibrationMap, count_missing, nonconformity_of
 from bayesift.model.conformal import ConformalQuantiles
+from bayesift.table.block import Block
+from bayesift.table.dates import date_slots
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import post_stratified, sample
 
@@ -32,12 +34,14 @@ def calibration_of(
     steps: Sequence[Step] = (),
     mapped: bool = True,
     as_it_is: bool = False,
+    extrapolates: bool = False,
 ) -> Calibration:
     """From the held-out `evidence` of some `rows`, for a model trained on these class `shares`.
 
     The evidence has the offsets in it, and no prior. Unless `mapped`, it is taken to be calibrated,
     and is only bounded. That of a scorecard stays `as_it_is`. The `known` rows, after the model's
-    `steps`, show what a row of the trained classes looks like.
+    `steps`, show what a row of the trained classes looks like. New rows come later, so their
+    dates count in that only where the model `extrapolates` from them.
     """
     with serial_blas():
         if fitted := None if as_it_is else _bounded_map(evidence, rows, shares, mapped):
@@ -47,7 +51,7 @@ def calibration_of(
         nonconformity += (optimism := 0.0 if mapped else OPTIMISM / independent_units(rows))
         novelty, distances = None, ConformalQuantiles(np.empty(0), np.empty(0))
         if not (typical := derived(_novelty_sample(known), steps)).block.is_sparse:
-            novelty, distances = fit_novelty(typical)
+            novelty, distances = fit_novelty(typical if extrapolates else _undated(typical))
     missing = np.sort(
         count_missing(rows.block[:: 1 + len(rows) * rows.block.width // NOVELTY_VALUES])
     )
@@ -67,6 +71,15 @@ def _novelty_sample(data: Labelled) -> Labelled:
     width = len(data.schema.numeric) + sum(min(size, MOST_LEVELS) for size in data.schema.sizes)
     size = min(max(NOVELTY_VALUES // (width + 1), LEAST_ROWS), NOVELTY_ROWS)
     return post_stratified(sample(data, size), data.class_shares)
+
+
+def _undated(data: Labelled) -> Labelled:
+    """The rows with every date at 0, since the distance ignores a constant column."""
+    if not len(slots := date_slots(data.schema)):
+        return data
+    numbers = data.block.numbers.copy()
+    numbers[:, slots] = 0
+    return replace(data, block=Block(len(data), [numbers], [data.block.codes]))
 
 
 def _by_class(nonconformity: Floats, rows: Labelled) -> tuple[ConformalQuantiles, ...]:
