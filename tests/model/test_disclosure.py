@@ -1,11 +1,14 @@
 """Trying to work out training rows from a model file, and what saving says where one can."""
 
+import pickle
 import warnings
+from copy import deepcopy
 
 import numpy as np
 import pytest
 
 import bayesift as bs
+from bayesift.fitting.fingerprints import fingerprints_of
 from bayesift.forms.discriminants import Discriminants
 from bayesift.forms.gaussians import Gaussians
 
@@ -146,3 +149,30 @@ def test_a_class_of_one_subject_is_told_of_after_loading_too(tmp_path):
 def test_local_says_so_when_it_is_saved(tmp_path):
     model = bs.LocalNaiveBayes().fit(np.arange(40.0)[:, None] % 7.3, np.arange(40) % 2)
     assert "keeps 40 training rows" in notices(lambda: saved(model, tmp_path))
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize(
+    ("make", "rows", "columns", "classes"),
+    [
+        (bs.PCANaiveBayes, 40, 500, 2),
+        (bs.LinearDiscriminant, 40, 500, 2),
+        (bs.LinearDiscriminant, 1500, 130, 300),
+    ],
+)
+def test_a_pickle_holds_no_row(make, rows, columns, classes, method):
+    X, y = np.random.default_rng(0).normal(size=(rows, columns)), np.arange(rows) % classes
+    model = getattr(make(), method)(X, y)
+    pickled = pickle.dumps(model)
+    assert not any(value.tobytes() in pickled for value in X[:5, 0])
+    np.testing.assert_array_equal(pickle.loads(pickled).predict_proba(X), model.predict_proba(X))
+    with pytest.raises(bs.InputError, match="saved or pickled"):
+        pickle.loads(pickled).partial_fit(X, y)
+    assert deepcopy(model).partial_fit(X, y).class_count_.sum() == 2 * rows
+
+
+def test_a_pickle_cannot_confirm_a_training_row():
+    X, y = np.random.default_rng(0).normal(size=(100, 4)), np.arange(100) % 2
+    model = bs.AutoBayes().fit(X, y)
+    assert fingerprints_of(model.model_).hashes[0].tobytes() not in pickle.dumps(model)
+    assert fingerprints_of(deepcopy(model).model_)

@@ -1,70 +1,30 @@
 """What every classifier does in scikit-learn's terms."""
 
 import os
-from collections.abc import Mapping
-from copy import deepcopy
-from functools import cached_property, partial
+from functools import partial
 from types import FunctionType
 from typing import Any, Self, Unpack
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from bayesift.arrays import Array, Floats
-from bayesift.errors import InputError, listing
+from bayesift.estimators.batches import Batches, check_open_to_rows, with_batch
 from bayesift.estimators.deciding import Deciding
-from bayesift.fitting.merging import (
-    checked_summary,
-    combine,
-    estimate_from,
-    note_lost_calibration,
-    note_withheld_levels,
-    summarizing,
-    widen,
-)
 from bayesift.fitting.pipeline import train
-from bayesift.fitting.recipe import Recipe
 from bayesift.model.description import model_html
 from bayesift.model.file import read_model, write_model
 from bayesift.model.model import Model
 from bayesift.model.monitoring import Monitor
-from bayesift.model.source import with_source
 from bayesift.model.typicality import typicality
 from bayesift.recipes.catalogue import recipe_of
 from bayesift.sources.opening import TableOptions, open_dataset
 from bayesift.sources.passes import Job, Part
 from bayesift.sources.scoring import scored
-from bayesift.stats.summary import Summary
-from bayesift.table.labels import class_positions, sorted_classes
+from bayesift.table.labels import class_positions
 from bayesift.table.panel import PANEL, positions_of
-
-
-class _Batches:
-    """The summary of the batches so far. The model is estimated when it is first wanted."""
-
-    pickled = False
-
-    def __init__(
-        self, recipe: Recipe, summary: Summary, declared: bool, details: Mapping[str, Any]
-    ) -> None:
-        self.recipe, self.summary, self.declared, self.details = recipe, summary, declared, details
-        self.schema, self.classes = summary.schema, summary.classes
-
-    @cached_property
-    def model(self) -> Model:
-        return with_source(estimate_from(self.recipe, self.summary)[0], self.details)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle lacks the names of the levels that the model withholds, as its file does."""
-        summary = self.summary
-        if summary.schema.categorical:
-            summary = self.model.shareable_summary or summary
-        return _Batches, (self.recipe, summary, self.declared, self.details), {"pickled": True}
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_Batches":
-        return _Batches(*deepcopy((self.recipe, self.summary, self.declared, self.details), memo))
 
 
 class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -123,7 +83,7 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         The fitted model. Its `details` describe the fit.
     """
 
-    _learned: Model | _Batches
+    _learned: Model | Batches
 
     def __init_subclass__(cls, **options: Any) -> None:
         """A mistyped setting is then blamed on the class that the user called, not its recipe."""
@@ -199,25 +159,10 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self
         """
         before = vars(self).get("_learned")
-        if isinstance(before, Model):
-            checked_summary(self, before, "This model")
-            note_lost_calibration(before)
-        elif before and before.pickled:
-            note_withheld_levels(before.summary)
         how: dict[str, Any] = {"trained": before, "growing": True, "n_jobs": self.n_jobs}
+        check_open_to_rows(self, before)
         dataset = open_dataset(X, y, sample_weight, **how, **options)
-        summary = dataset.reduce(summarizing(self), "Fitting")
-        summary = combine(self, before.summary, summary) if before else summary
-        declared = before.classes if before and getattr(before, "declared", False) else classes
-        if declared is not None:
-            declared = sorted_classes(np.asarray(declared).tolist())
-            if strangers := set(summary.classes.tolist()) - set(declared.tolist()):
-                raise InputError(f"y holds {listing(strangers)}, which `classes` does not list.")
-            summary = widen(self, summary, summary.schema, declared)
-        recipe = before.recipe if isinstance(before, _Batches) else None
-        if recipe is None or repr(recipe.settings()) != repr(self.settings()):
-            recipe = clone(self)
-        self._learned = _Batches(recipe, summary, declared is not None, (before or dataset).details)
+        self._learned = with_batch(self, before, dataset, classes)
         return self
 
     def predict(self, X: Any, **options: Unpack[TableOptions]) -> Array:
@@ -354,7 +299,7 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def _scored(self, score: Any, X: Any, options: TableOptions) -> Array:
         return scored(score, model := self.model_, X, self.n_jobs, options, Monitor(model))
 
-    def _fitted(self) -> Model | _Batches:
+    def _fitted(self) -> Model | Batches:
         try:
             return self._learned
         except AttributeError:

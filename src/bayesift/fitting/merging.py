@@ -92,8 +92,9 @@ def checked_summary(recipe: Recipe, model: Model, title: str) -> Summary:
     if summary is None:
         raise InputError(
             f"{title} holds no summary to add to. A model keeps none if it looks at single rows, "
-            "as auto, impute and scale do, or is saved with fewer rows than columns. Fit one model "
-            "to all the rows, or use naive, lda, qda, rda or pca-naive without those settings."
+            "as auto, impute and scale do, or is saved or pickled with fewer rows than columns. "
+            "Fit one model to all the rows, or use naive, lda, qda, rda or pca-naive without those "
+            "settings."
         )
     nothing = Labelled.empty(model.schema, model.classes)
     like = summarize(recipe.plan(nothing), nothing)

@@ -15,16 +15,12 @@ from bayesift.limits import MAX_UNPACKED_BYTES
 from bayesift.model.disclosure import disclosures
 from bayesift.model.format import FORMAT, UnknownName, check_names, decode, encode, migrated
 from bayesift.model.model import Model
-from bayesift.stats.wide import KeptRows
 
 MEMBERS = HEADER, TREE, ARRAYS = "bayesift.json", "model.json", "arrays.bin"
 
 
 def write_model(model: Model, path: str | os.PathLike[str]) -> None:
-    model = replace(model, histograms=model.training_histograms)
-    if model.summary and any(isinstance(part, KeptRows) for part in model.summary.parts):
-        model = replace(model, summary=None)  # it would be the training rows themselves
-    model = replace(model, summary=model.shareable_summary)
+    model = replace(model, histograms=model.training_histograms, summary=model.shareable_summary)
     arrays = io.BytesIO()
     tree = json.dumps(encode(model, arrays)).encode()
     header = {

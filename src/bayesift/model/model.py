@@ -21,6 +21,7 @@ from bayesift.model.reference import Reference
 from bayesift.record import Record
 from bayesift.stats.ngram_counts import NgramCounts
 from bayesift.stats.summary import Summary
+from bayesift.stats.wide import KeptRows
 from bayesift.table.block import Block
 from bayesift.table.schema import Schema
 
@@ -113,21 +114,25 @@ class Model(Record, tag="Model"):
         return kept.histograms(self) if isinstance(kept, KeptSample) else kept
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the attributor, whose closures cannot be pickled, any training row, or the
-        names of withheld levels."""
-        (state := super().__getstate__()).pop("attributor", None)
+        """A pickle holds what the model's file does: no training row, no fingerprint of one, and no
+        withheld level. The attributor's closures cannot be pickled."""
+        state = super().__getstate__()
+        state = {key: state[key] for key in state if key not in ("attributor", "fingerprints")}
         return state | {"histograms": self.training_histograms, "summary": self.shareable_summary}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
-        """A copy stays in the process, and so keeps the names."""
+        """A copy stays in the process, and so keeps those."""
         other = object.__new__(Model)
-        vars(other).update(deepcopy(self.__getstate__() | {"summary": self.summary}, memo))
+        private = {"summary": self.summary, "fingerprints": vars(self).get("fingerprints")}
+        vars(other).update(deepcopy(self.__getstate__() | private, memo))
         return other
 
     @property
     def shareable_summary(self) -> Summary | None:
-        """The summary without the levels' names and the words that the model withholds."""
-        if (summary := self.summary) is None:
+        """The summary without the levels' names and the words that the model withholds. None if
+        it is the training rows themselves."""
+        summary = self.summary
+        if summary is None or any(isinstance(part, KeptRows) for part in summary.parts):
             return None
         parts = tuple(p.without_rare() if isinstance(p, NgramCounts) else p for p in summary.parts)
         # A fold's model may read other levels than its own.
