@@ -4,8 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from numpy.testing import assert_array_equal
 from tables import SUMMARY_MODELS, numbers
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesift as bs
+from bayesift.compute.threads import serial_blas
 
 
 def answer(estimator=bs.QuadraticDiscriminant, n_jobs=2):
@@ -33,3 +35,16 @@ def test_a_forked_child_works():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_blas_has_one_thread_until_the_last_caller_leaves():
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        with serial_blas():
+            with pytest.raises(KeyError), serial_blas():
+                raise KeyError
+            assert threads() == {1}
+        assert threads() == before

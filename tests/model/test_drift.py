@@ -200,3 +200,12 @@ def test_one_subject_may_lack_a_column():
     lacking = loans(3000, 1).with_columns(debt=None)
     assert not notices(model.predict, lacking[:30])
     assert "'debt'" in notices(model.predict, lacking)
+
+
+def test_an_array_is_checked_where_a_column_with_missing_values_has_moved():
+    random = np.random.default_rng(0)
+    X, y = 100 + random.normal(size=(600, 3)), np.arange(600) % 2
+    X[::25, 1] = np.nan
+    model = bs.NaiveBayes().fit(X, y)
+    with pytest.warns(bs.Notice, match="A column differs grossly from training. 'x2'"):
+        model.predict(X + np.array([0, 3, 0]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesift.arrays import Floats1, Floats2, Ints1, OutFloats2, OutInts1, OutInts2
+from bayesift.arrays import Floats1, Floats2, Ints1, OutFloats1, OutFloats2, OutInts1, OutInts2
 from bayesift.compute.kernel import kernel
 
 
@@ -14,6 +14,30 @@ def add_rows(numbers: Floats2, cells: Ints1, weights: Floats1, sums: OutFloats2)
         weight = weights[row] if len(weights) else 1.0
         for column in range(numbers.shape[1]):
             sums[cell, column] += weight * numbers[row, column]
+
+
+@kernel
+def add_to_bins(
+    numbers: Floats2, edges: Floats2, weights: Floats1, line: OutFloats1, totals: OutFloats2
+) -> None:
+    """Add the rows' weights to columns x bins: first the missing values, then the others by the
+    number of rising `edges` that they exceed. `line` is work space for a tile of one column."""
+    for start in range(0, len(numbers), len(line)):
+        tile, own = numbers[start : start + len(line)], weights[start:]
+        for column in range(len(edges)):
+            missing = 0.0
+            for row in range(len(tile)):
+                line[row] = value = tile[row, column]
+                missing += own[row] if value != value else 0.0
+            totals[column, 0] += missing
+            # One loop gives every tail, so that the two around an empty bin are exactly equal.
+            higher = 0.0
+            for at in range(edges.shape[1], -1, -1):
+                edge, tail = edges[column, at - 1] if at else -np.inf, 0.0
+                for row in range(len(tile)):
+                    tail += own[row] * (line[row] > edge)
+                totals[column, at + 1] += tail - higher
+                higher = tail
 
 
 @kernel

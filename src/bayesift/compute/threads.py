@@ -3,9 +3,9 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -22,8 +22,7 @@ class _State:
         self.local = threading.local()
         self.lock = threading.Lock()
         self.callers = 0
-        self.limit: Any = None
-        self.controllers: dict[bool, Any] = {}
+        self.held: list[tuple[Any, int]] = []  # BLAS libraries, with the threads that they had
 
 
 @cache
@@ -40,26 +39,34 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=cores.cache_clear)
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread until the last concurrent caller leaves."""
-    with _state.lock:
-        if _state.callers == 0:
-            # Finding the libraries is slow, and SciPy brings a second one when it is imported.
-            key = "scipy.linalg" in sys.modules
-            if key not in _state.controllers:
-                from threadpoolctl import ThreadpoolController
+@cache
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    """Finding them is slow, and SciPy brings a second one when it is imported."""
+    from threadpoolctl import ThreadpoolController
 
-                _state.controllers[key] = ThreadpoolController().select(user_api="blas")
-            _state.limit = _state.controllers[key].limit(limits=1)
-        _state.callers += 1
-    try:
-        yield
-    finally:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+class _SerialBlas:
+    def __enter__(self) -> None:
+        with _state.lock:
+            if _state.callers == 0:
+                libraries = _blas_libraries("scipy.linalg" in sys.modules)
+                _state.held = [(library, library.get_num_threads()) for library in libraries]
+                for library in libraries:
+                    library.set_num_threads(1)
+            _state.callers += 1
+
+    def __exit__(self, *_: object) -> None:
         with _state.lock:
             _state.callers -= 1
-            if _state.callers == 0:
-                _state.limit.restore_original_limits()
+            for library, threads in _state.held if _state.callers == 0 else ():
+                library.set_num_threads(threads)
+
+
+def serial_blas() -> AbstractContextManager[None]:
+    """Hold BLAS to one thread until the last concurrent caller leaves."""
+    return _SerialBlas()
 
 
 def parallel_map(work: Callable[[T], R], items: Sequence[T], n_jobs: int | None = None) -> list[R]:

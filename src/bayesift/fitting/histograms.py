@@ -62,7 +62,8 @@ def with_histograms(model: Model, dataset: Dataset, drawn: Drawn | None = None) 
     else:
         rows = post_stratified(sample(data, size), data.class_shares)
     copies = quick and dataset.finds_units and data.groups is None
-    return replace(model, histograms=KeptSample(rows, group_size(data.groups), copies))
+    kept = KeptSample(rows, model.schema.levels, group_size(data.groups), copies)
+    return replace(model, histograms=kept)
 
 
 def _size(data: Labelled, bounds: tuple[int, int, int]) -> int:

@@ -18,8 +18,8 @@ from bayesift.model.histograms import (
     BINS,
     LEAST_LEVEL_SHARE,
     Histograms,
+    bin_shares,
     bin_starts,
-    bins_of,
     group_size,
     with_rare_merged,
 )
@@ -60,12 +60,13 @@ class Drift:
     @cached_property
     def unmerged(self) -> Floats:
         """The new rows' shares, with a bin for every level."""
-        bins = bins_of(self.numbers, self.codes, self.training.edges, self.starts)
-        return np.bincount(bins.ravel(), minlength=self.starts[-1]) / len(bins)
+        return bin_shares(self.numbers, self.codes, self.training.edges, self.starts)
 
     @cached_property
     def shares(self) -> Floats:
         """Of the new rows, in the bins of the training histograms."""
+        if not self.schema.categorical:
+            return self.unmerged
         rare, numbers = self.training.shares == 0, len(self.training.edges)
         return with_rare_merged(self.unmerged, rare, self.starts, numbers)
 
@@ -90,7 +91,7 @@ class Drift:
     def compared(self) -> tuple[Floats, Floats]:
         """The training and the new shares, with one bin for all values of the `later` dates."""
         old, new = self.training.shares, self.shares
-        if self.later.any():
+        if self.schema.dates and self.later.any():
             old, new = old.copy(), new.copy()
             for start in self.starts[:-1][self.later].tolist():
                 for shares in (old, new):
@@ -130,6 +131,8 @@ class Drift:
     def drifted(self, least: float = NOTABLE) -> Flags:
         """The columns whose PSI is `least` or more, beyond chance."""
         flags: Flags = self.psi >= least
+        if not np.count_nonzero(flags):
+            return flags
         count = len(self.training.edges)
         limit = math.log(FALSE_ALARMS / len(flags))
         if len(slots := np.flatnonzero(flags[:count])):

@@ -1,14 +1,16 @@
 """A histogram of each training column, which later rows are compared with. It discloses no row."""
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints, ratio, starts_of
+from bayesift.arrays import Array, Flags, Floats, Ints, ratio, starts_of
+from bayesift.compute.counting import add_to_bins
 from bayesift.forms.form import shaped
 from bayesift.forms.level_map import LevelMap
 from bayesift.model.reference import LEAST_UNITS, quantiles_of
@@ -17,9 +19,9 @@ from bayesift.table.block import Block
 from bayesift.table.checks.copies import has_copies
 from bayesift.table.checks.units import copies_in, numbered
 from bayesift.table.labelled import Labelled
-from bayesift.table.levels import is_withheld, rare_code
+from bayesift.table.levels import is_withheld
 from bayesift.table.new_rows import NEW
-from bayesift.table.schema import Schema
+from bayesift.table.schema import RARE_LEVEL, Levels, Schema
 
 if TYPE_CHECKING:
     from bayesift.model.model import Model
@@ -36,6 +38,8 @@ LENGTHS = (
 )
 TAIL_FACTOR = 2.0  # on the intraclass correlation, as whole groups fall in a tail more than it says
 TESTED_SQUARE = 14.0  # about the squared normal deviate at which a test of drift rejects
+TILE = 256  # rows that are binned at a time, so that they stay in the cache
+CENTRE_ROWS = 64  # whose mean serves as the central value of a kept sample
 MOST_CLASSES, ROWS_A_COLUMN = 50, 20  # bound the tables for which `responses` are kept
 
 
@@ -65,28 +69,22 @@ class Histograms(Record, tag="Histograms"):
     @staticmethod
     def of(data: Labelled) -> "Histograms":
         """From all these rows, which have the model's levels."""
-        weights = np.ones(len(data)) if data.weights is None else data.weights
-        weights, size = weights / weights.sum(), group_size(data.groups)
+        size, weights, numbers = group_size(data.groups), data.weights, data.block.numbers
         least = max(LEAST_UNITS, min(LEAST_UNITS * math.ceil(size), len(data) // 10))
-        numbers, rows = data.block.numbers, float(1 / (weights @ weights))
-        edges, medians = _rounded(quantiles_of(numbers.T, data.weights, least, CUTS))
+        edges, medians = _rounded(quantiles_of(numbers.T, weights, least, CUTS))
         starts = bin_starts(schema := binned_schema(data.schema))
-        bins = bins_of(
-            numbers, binned_codes(data.block.codes, data.block, data.schema), edges, starts
-        )
-        shares = np.bincount(bins.ravel(), weights.repeat(bins.shape[1]), starts[-1]).astype(float)
-        counts = np.bincount(bins.ravel(), minlength=starts[-1])
-        rare = (counts < LEAST_UNITS) | (shares < LEAST_LEVEL_SHARE)
-        for slot, at in enumerate(schema.categorical, len(edges)):
-            if (code := rare_code(levels := schema.levels[at] or ())) >= 0:
-                rare[starts[slot] + 1 + code] = True
-            for code in np.flatnonzero(~rare[starts[slot] + 1 : starts[slot + 1] - 1]).tolist():
-                rare[starts[slot] + 1 + code] = is_withheld(levels[code])
-        shares = with_rare_merged(shares, rare, starts, len(edges))
+        codes = binned_codes(data.block.codes, data.block, data.schema)
+        shares = bin_shares(numbers, codes, edges, starts, weights)
+        if schema.categorical:
+            counts = np.bincount(_level_bins(codes, starts).ravel(), minlength=starts[-1])
+            rare = _rare_bins((counts < LEAST_UNITS) | (shares < LEAST_LEVEL_SHARE), schema, starts)
+            shares = with_rare_merged(shares, rare, starts, len(edges))
         dependence = None
         if data.groups is not None and size > 1:
-            dependence = _dependence(bins, shares, starts, len(edges), data.groups)
-        return Histograms(edges, medians, shares, rows, size, dependence)
+            indicators = _indicators(numbers, codes, edges, shares, starts)
+            dependence = _dependence(indicators, data.groups)
+        rows = len(data) if weights is None else 1 / np.square(weights / weights.sum()).sum()
+        return Histograms(edges, medians, shares, float(rows), size, dependence)
 
     def effective_rows(self, rows: float, size: float) -> Floats | float:
         """For each column, the effective sample size of rows in groups of this size."""
@@ -114,35 +112,45 @@ class Histograms(Record, tag="Histograms"):
 class KeptSample:
     """A copy of some training rows, from which the histograms are made when they are first wanted.
     Sorting every column would cost more than the fit of a simple model. It is never saved or
-    pickled. `size` is that of the table's groups, and `copies` says to look for those."""
+    pickled. `levels` are the model's. `size` is that of the table's groups, and `copies` says to
+    look for those."""
 
     data: Labelled
+    levels: tuple[Levels | None, ...]
     size: float
     copies: bool = False
-    _made: Histograms | None = field(default=None, repr=False)
+    _complete: Histograms | None = None
 
-    def histograms(self, model: "Model") -> Histograms:
-        if self._made is None:
-            data = replace(self.data, schema=model.schema, block=self.data.block.dense())
-            levels = LevelMap.between(self.data.schema, model.schema.levels)
-            responses = _responses(model, replace(data, block=levels.apply(data.block)))
-            data = replace(data, groups=_copies(self.data)) if self.copies else data
-            # A level that the model has dropped would be a new one in later rows.
-            maps = {
-                slot: np.append(np.where(m < 0, NEW, m)[:-1], -1) for slot, m in levels.maps.items()
-            }
-            made = Histograms.of(replace(data, block=replace(levels, maps=maps).apply(data.block)))
-            size = max(made.group_size, self.size)
-            self._made = replace(made, group_size=size, responses=responses)
-        return self._made
+    @cached_property
+    def binned(self) -> Histograms:
+        """Without the `responses`, which a check for drift does not need."""
+        data = self._recoded(self.levels, NEW)
+        made = Histograms.of(replace(data, groups=_copies(self.data)) if self.copies else data)
+        return made if made.group_size >= self.size else replace(made, group_size=self.size)
+
+    def complete(self, model: "Model") -> Histograms:
+        if self._complete is None:
+            responses = _responses(model, self._recoded(model.schema.levels, -1))
+            self._complete = replace(self.binned, responses=responses)
+        return self._complete
+
+    def _recoded(self, levels: tuple[Levels | None, ...], dropped: int) -> Labelled:
+        """The rows in a model's `levels`, with this code for a level that it has dropped."""
+        data = self.data
+        if data.schema.levels == levels and not data.block.is_sparse:
+            return data
+        step = LevelMap.between(data.schema, levels)
+        maps = {at: np.append(np.where(m < 0, dropped, m)[:-1], -1) for at, m in step.maps.items()}
+        block = replace(step, maps=maps).apply(data.block.dense())
+        return replace(data, schema=step.output_schema(data.schema), block=block)
 
     @cached_property
     def split(self) -> tuple[Floats, Floats, float]:
-        """As that of the histograms, but at the means, which take no sorting."""
+        """As that of the histograms, but at the means of a few rows, which take no sorting."""
         numbers = self.data.block.dense().numbers
-        with np.errstate(all="ignore"):
-            centres = np.nan_to_num(numbers.sum(axis=0) / len(numbers))
-        return centres, (numbers > centres).sum(axis=0) / len(numbers), len(numbers)
+        present = (some := numbers[:: 1 + len(numbers) // CENTRE_ROWS]) == some
+        centres = np.add.reduce(some, where=present) / np.maximum(np.add.reduce(present), 1)
+        return centres, shares_above(numbers, centres), len(numbers)
 
 
 def binned_schema(schema: Schema) -> Schema:
@@ -165,19 +173,48 @@ def binned_codes(codes: Ints, block: Block, schema: Schema) -> Ints:
 
 def bin_starts(schema: Schema) -> Ints:
     """The first bin of each column, and last the number of bins."""
-    return starts_of(np.concatenate([np.full(len(schema.numeric), BINS), np.add(schema.sizes, 2)]))
+    return starts_of([BINS] * len(schema.numeric) + [size + 2 for size in schema.sizes])
 
 
-def bins_of(numbers: Floats, codes: Ints, edges: Floats, starts: Ints) -> Ints:
-    """Rows x columns. A code under -1 is a new level."""
-    places = (numbers == numbers).view(np.int8)  # NaN, which is missing, is beyond no edge either
-    for edge in np.ascontiguousarray(edges.T):
-        places += (numbers > edge).view(np.int8)
-    bins: Ints = places + starts[: len(edges)]
+def bin_shares(
+    numbers: Floats, codes: Ints, edges: Floats, starts: Ints, weights: Floats | None = None
+) -> Floats:
+    """The rows' share of each bin, end to end. A code under -1 is a new level."""
     if codes.shape[1]:
-        levels = np.where(codes < -1, starts[len(edges) + 1 :], codes + starts[len(edges) : -1] + 2)
-        bins = np.hstack([bins, levels - 1])
-    return bins
+        each = None if weights is None else weights.repeat(codes.shape[1])
+        totals = np.bincount(_level_bins(codes, starts).ravel(), each, starts[-1]).astype(float)
+    else:
+        totals = np.zeros(starts[-1])
+    weights = np.ones(len(numbers)) if weights is None else weights
+    add_to_bins(
+        numbers, edges, weights, np.empty(TILE), totals[: BINS * len(edges)].reshape(-1, BINS)
+    )
+    shares: Floats = totals / np.add.reduce(weights)
+    return shares
+
+
+def shares_above(numbers: Floats, centres: Floats) -> Floats:
+    """Each column's share of rows whose value is above its centre."""
+    totals, edges = np.zeros((len(centres), 3)), centres[:, None].copy()
+    add_to_bins(numbers, edges, np.ones(len(numbers)), np.empty(TILE), totals)
+    return totals[:, 2] / len(numbers)
+
+
+def _level_bins(codes: Ints, starts: Ints) -> Ints:
+    """Rows x categories, which are the last columns of `starts`."""
+    own = starts[len(starts) - codes.shape[1] - 1 :]
+    return np.where(codes < -1, own[1:] - 1, codes + (own[:-1] + 1))
+
+
+def _rare_bins(scarce: Flags, schema: Schema, starts: Ints) -> Flags:
+    """The `scarce` bins, and those of the levels that the model has merged or does not name."""
+    rare = scarce.tolist()
+    for first, at in zip(
+        starts[len(schema.numeric) : -1].tolist(), schema.categorical, strict=True
+    ):
+        for place, level in enumerate(schema.levels[at] or (), first + 1):
+            rare[place] = rare[place] or level == RARE_LEVEL or is_withheld(level)
+    return np.array(rare)
 
 
 def with_rare_merged(shares: Floats, rare: Array, starts: Ints, numbers: int) -> Floats:
@@ -205,40 +242,47 @@ def _rounded(quantiles: Floats) -> tuple[Floats, Floats]:
     An edge lies just above its quantile. Of equal quantiles the first gets one just below, so that
     a common value has a bin to itself, in whatever precision a file holds it.
     """
-    spread, size = quantiles[:, -1:] / 2 - quantiles[:, :1] / 2, np.abs(quantiles)
-    size = np.where(spread > 0, np.clip(size, 1e-9 * spread, spread), size)
-    step = 10 ** np.floor(np.log10(np.maximum(size, 1e-200)) - 2)
-    cuts = np.round(quantiles / step) * step
-    same = np.zeros((len(cuts), len(CUTS) + 1), bool)
-    same[:, 1:-1] = cuts[:, 1:] == cuts[:, :-1]
-    edges = cuts + np.where(same[:, 1:] & ~same[:, :-1], -HALF_STEP, HALF_STEP) * step
-    return np.sort(edges, axis=1), cuts[:, len(CUTS) // 2].copy()
+    halves, size = quantiles / 2, np.abs(quantiles)
+    spread = halves[:, -1:] - halves[:, :1]
+    np.minimum(np.maximum(size, 1e-9 * spread), spread, out=size, where=spread > 0)
+    step = 10.0 ** np.floor(np.log10(np.maximum(size, 1e-200)) - 2)
+    cuts, offsets = np.rint(quantiles / step) * step, HALF_STEP * step
+    if np.count_nonzero(same := cuts[:, 1:] == cuts[:, :-1]):
+        same[:, 1:] &= ~same[:, :-1]
+        offsets[:, :-1][same] *= -1
+    (edges := cuts + offsets).sort()
+    return edges, cuts[:, len(CUTS) // 2].copy()
 
 
-def _dependence(bins: Ints, shares: Floats, starts: Ints, numbers: int, groups: Ints) -> Floats:
+def _indicators(
+    numbers: Floats, codes: Ints, edges: Floats, shares: Floats, starts: Ints
+) -> Iterator[Flags]:
+    """Rows x columns, five times: whether a value is missing, and then whether it is beyond one of
+    four edges, or is in one of its category's four commonest bins."""
+    places = _level_bins(codes, starts) - starts[len(edges) : -1]
+    levels = np.split(shares, starts[len(edges) : -1])[1:]
+    commonest = np.array([np.resize(np.argsort(-each)[:4], 4) for each in levels]).reshape(-1, 4)
+    yield np.hstack([np.isnan(numbers), places == 0])
+    for edge, level in zip(edges.T[[1, 4, 7, 9]], commonest.T, strict=True):
+        yield np.hstack([numbers > edge, places == level])
+
+
+def _dependence(indicators: Iterable[Flags], groups: Ints) -> Floats:
     """Each column's intraclass correlation: the highest over a few indicators of its bins.
 
     It comes from the cluster-robust design effect, which is first raised by the squared ratio of
     t to normal quantiles, since few groups estimate it poorly.
     """
     order, sizes = np.argsort(groups, kind="stable"), np.unique_counts(groups).counts
-    bins, firsts, freedom = bins[order], starts_of(sizes)[:-1], max(len(sizes) - 1, 1)
-    levels = np.split(shares, starts[numbers:-1])[1:]
-    commonest = np.array([np.resize(np.argsort(-each)[:4], 4) for each in levels]).reshape(-1, 4)
-    places, effect = bins - starts[:-1], np.zeros(bins.shape[1])
-    for turn in range(5):
-        flags = places == 0
-        if turn:
-            flags[:, :numbers] = places[:, :numbers] > (2, 5, 8, 10)[turn - 1]
-            flags[:, numbers:] = places[:, numbers:] == commonest[:, turn - 1]
+    firsts, freedom, size = starts_of(sizes)[:-1], max(len(sizes) - 1, 1), group_size(groups)
+    effects = []
+    for flags in indicators:
         share = flags.mean(axis=0)
-        apart = np.add.reduceat(flags, firsts, axis=0, dtype=float) - sizes[:, None] * share
-        variance = len(flags) * share * (1 - share) * (1 - group_size(groups) / len(groups))
-        effect = np.maximum(effect, ratio(np.square(apart).sum(axis=0), variance))
-    effect *= freedom * math.expm1(TESTED_SQUARE / freedom) / TESTED_SQUARE
-    found = np.where(effect > 0, TAIL_FACTOR * (effect - 1) / (group_size(groups) - 1), 1).clip(
-        0, 1
-    )
+        apart = np.add.reduceat(flags[order], firsts, axis=0, dtype=float) - sizes[:, None] * share
+        variance = len(flags) * share * (1 - share) * (1 - size / len(groups))
+        effects.append(ratio(np.square(apart).sum(axis=0), variance))
+    effect = np.max(effects, axis=0) * freedom * math.expm1(TESTED_SQUARE / freedom) / TESTED_SQUARE
+    found = np.where(effect > 0, TAIL_FACTOR * (effect - 1) / (size - 1), 1).clip(0, 1)
     # A column that seldom varies says little of itself, so none is taken for less than the median.
     return np.maximum(found, np.median(found[effect > 0])) if effect.any() else found
 

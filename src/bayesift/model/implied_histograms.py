@@ -14,8 +14,8 @@ from bayesift.model.histograms import (
     CUTS,
     LEAST_LEVEL_SHARE,
     Histograms,
+    bin_shares,
     bin_starts,
-    bins_of,
     with_rare_merged,
 )
 from bayesift.model.model import Model
@@ -37,8 +37,7 @@ def implied_histograms(model: Model, numbers: Floats, codes: Ints) -> Histograms
     rows = float((model.summary.rows if model.summary else model.weight).sum())
     present, mean, deviation = _moments(model)
     edges = np.sort(np.c_[mean[:, None] + deviation[:, None] * DEVIATIONS, mean / 10], axis=1)
-    bins = bins_of(numbers, codes, edges, starts)
-    shares = np.bincount(bins.ravel(), minlength=starts[-1]) / len(bins)
+    shares = bin_shares(numbers, codes, edges, starts)
     own, known = shares[: BINS * len(edges)].reshape(-1, BINS), ~np.isnan(mean)
     own[known] = _within_cantelli(own, edges, present, mean, deviation)[known]
     counted, rare = dict(level_counts(model)), np.zeros(len(shares), bool)

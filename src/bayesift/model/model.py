@@ -111,7 +111,7 @@ class Model(Record, tag="Model"):
     @property
     def training_histograms(self) -> Histograms | None:
         kept = self.histograms
-        return kept.histograms(self) if isinstance(kept, KeptSample) else kept
+        return kept.complete(self) if isinstance(kept, KeptSample) else kept
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds what the model's file does: no training row, no fingerprint of one, and no

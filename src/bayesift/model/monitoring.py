@@ -11,7 +11,7 @@ from bayesift.arrays import Flags
 from bayesift.errors import listing
 from bayesift.model.drift import GROSS, NOTABLE, Drift, without_markers
 from bayesift.model.drift_findings import finding
-from bayesift.model.histograms import LENGTHS, binned_codes, binned_schema
+from bayesift.model.histograms import LENGTHS, KeptSample, binned_codes, binned_schema, shares_above
 from bayesift.model.model import Model
 from bayesift.table.block import Block
 from bayesift.table.encoding import conform_quietly, tell_of_strangers
@@ -74,7 +74,7 @@ class Monitor:
         if kept is None:
             return len(block) * block.width > 16 * QUICK[1]
         (centres, old, rows), some = kept.split, block[:: 1 + 4 * len(block) // self.size].numbers
-        apart = np.abs((some > centres).sum(axis=0) / len(some) - old).max()
+        apart = np.maximum.reduce(np.abs(shares_above(some, centres) - old))
         chance = (1 / rows + 1 / len(some)) * (1 + math.log(len(old)) / 2)
         return bool(apart**2 > max(CLEAR_SHARE**2, chance))
 
@@ -84,8 +84,8 @@ class Monitor:
         return NewRows.of(table, block, self.model.schema, self.size, before, units)
 
     def drift(self, new: NewRows) -> Drift:
-        model = self.model
-        if training := model.training_histograms:
+        model, kept = self.model, self.model.histograms
+        if training := kept.binned if isinstance(kept, KeptSample) else kept:
             codes = binned_codes(new.codes, new.block, model.schema)
             return Drift(binned_schema(model.schema), training, new, codes)
         from bayesift.model.implied_histograms import implied_histograms
@@ -101,7 +101,7 @@ class Monitor:
             return []
         drift = self.drift(new)
         told, flags = new.empty.notices(schema, details, drift.group_size), drift.drifted(GROSS)
-        if not flags.any():
+        if not np.count_nonzero(flags):
             return told
         positions, lost = self.positions, new.empty.lost(schema, details, drift.group_size)
         flags[len(schema.numeric) :] &= ~_without_known_levels(new)

@@ -87,16 +87,17 @@ class Reference(Record, tag="Reference"):
 def quantiles_of(lines: Floats, weights: Floats | None, least: int, shares: Floats) -> Floats:
     """From columns x rows. Ranks are rounded to multiples of `least`, since the midpoints of
     consecutive values would give the values away."""
-    ordered = np.sort(lines, axis=1)
-    counts = (present := ~np.isnan(ordered)).sum(axis=1, keepdims=True)
+    (ordered := lines.copy()).sort()
+    counts = np.add.reduce(present := ordered == ordered, axis=1, dtype=np.int32, keepdims=True)
     if weights is None:
-        ranks = ints(np.ceil(shares * counts) - 1)
+        ranks = ints(np.ceil(shares * counts)) - 1
     else:
         reached = (weights[lines.argsort(axis=1)] * present).cumsum(axis=1)
         wanted = shares * reached[:, -1:]
         ranks = ints([*map(np.searchsorted, reached, wanted)]).reshape(-1, len(shares))
-    ranks = ((ranks + least // 2) // least * least).clip(least, counts - least).clip(0)
-    below, above = (np.take_along_axis(ordered, at, axis=1) for at in (ranks - 1, ranks))
+    ranks = np.minimum(np.maximum((ranks + least // 2) // least, 1) * least, counts - least)
+    places = ranks + np.arange(0, ordered.size, ordered.shape[1])[:, None]
+    below, above = (ordered.take(at, mode="clip") for at in (places - 1, places))
     return np.where(counts >= 2 * least, below / 2 + above / 2, np.nan)
 
 

@@ -15,6 +15,7 @@ from bayesift.compute.kernel import interpreted
 from bayesift.errors import tell_of
 from bayesift.files.source import Source
 from bayesift.model.decision import STATUSES, UNKNOWN, Policy
+from bayesift.model.histograms import BINS
 from bayesift.model.model import Model
 from bayesift.model.monitoring import Monitor
 from bayesift.model.novelty import FAR_RATE
@@ -82,7 +83,10 @@ class Predictor:
             [FAR_ROWS.format(rows=unknown)] if new and self._are_many(unknown, new.rows) else []
         )
         tell_of(dict.fromkeys(source.notices))
-        tell_of(Monitor(self.model).notices(new) if new else ())
+        if new:
+            few = len(new.block) * new.block.width * BINS <= INTERPRETED_WORK
+            with interpreted() if few else nullcontext():
+                tell_of(Monitor(self.model).notices(new))
 
     def run_rows(self, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
         """The answers for one or more rows in memory, whose cells are numbers, text or None."""
