@@ -1,4 +1,4 @@
-"""Names for array types.
+"""Names for array types, and a few sums over arrays that every folder needs.
 
 The numbered names also give a kernel its one signature: C-contiguous, of that many dimensions,
 and read-only unless the name starts with Out.
@@ -59,3 +59,9 @@ def ratio(top: Array | float, bottom: Array) -> Floats:
     """top / bottom, and 0 where bottom is not positive."""
     quotient: Floats = top / np.where(bottom > 0, bottom, np.inf)
     return quotient
+
+
+def kish_size(weights: Array) -> float:
+    """Kish's effective sample size, sum(w)**2 / sum(w**2). It is 0 without any weight."""
+    squares = float(weights @ weights)
+    return float(weights.sum()) ** 2 / squares if squares else 0.0

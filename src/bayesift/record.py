@@ -9,7 +9,8 @@ class Record:
 
     A class that can be saved declares the `tag` that files know it by. A field is stored under
     its own name, unless `stored_as` gives another. Tags and stored names never change, so Python
-    names are free to: ``class Trees(Form, tag="Answers", stored_as={"splits": "questions"})``.
+    names are free to, as in
+    ``class NewName(Form, tag="OldName", stored_as={"new_field": "old_field"})``.
     """
 
     BY_TAG: ClassVar[dict[str, type["Record"]]] = {}

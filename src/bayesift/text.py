@@ -1,11 +1,16 @@
 """Results as sentences and tables, for the terminal, a notebook or the report to render."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsFloat
 
 MOST_LINES = 60  # of a table that describes columns, classes or terms
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # from 1970: the years 1 to 9999, which Python can write
+# Python counts these as unprintable, but they are part of everyday words: the no-break and wide
+# spaces, and the joiners of Persian, the Indic scripts and emoji.
+IN_WORDS = "\n\xa0\u202f\u3000\u200c\u200d"
 
 
 class Table(NamedTuple):
@@ -30,7 +35,7 @@ def plain(sections: Iterable[Section]) -> str:
 
 def printable(text: str) -> str:
     """Users' names may hold control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    return "".join(c if c.isprintable() or c in IN_WORDS else repr(c)[1:-1] for c in text)
 
 
 def _aligned(table: Table) -> str:
@@ -81,6 +86,7 @@ def _escaped(text: str) -> str:
 
 
 def shortened(table: Table) -> Table:
+    """With at most MOST_LINES rows, and a title that says so."""
     if len(table.rows) <= MOST_LINES:
         return table
     note = f"the first {MOST_LINES} of {len(table.rows):,}; inspect --json has all"
@@ -95,11 +101,15 @@ def cell(value: Any) -> str:
 
 
 def decimal(value: float, digits: int = 4) -> str:
-    return "-" if math.isnan(value) else f"{value:.{digits}f}"
+    return "-" if math.isnan(value) else f"{value:z.{digits}f}"
 
 
 def percent(value: float, digits: int = 1) -> str:
-    return "-" if math.isnan(value) else f"{value:.{digits}%}"
+    return "-" if math.isnan(value) else f"{value:z.{digits}%}"
+
+
+def interval(ends: tuple[float, float], written: Callable[[float], str] = percent) -> str:
+    return "-" if math.isnan(ends[0]) else f"{written(ends[0])} to {written(ends[1])}"
 
 
 def p_value(value: float) -> str:
@@ -109,3 +119,14 @@ def p_value(value: float) -> str:
 def count(value: float) -> str:
     """A count, which may be a mean over repeats."""
     return f"{value:,.1f}".removesuffix(".0")
+
+
+def counted(number: SupportsFloat, noun: str, plural: str = "") -> str:
+    """Such as "1 row" and "1,200 rows"."""
+    return f"{count(float(number))} {noun if number == 1 else plural or noun + 's'}"
+
+
+def date(days: float) -> str:
+    """From days since 1970, in ISO 8601. The time follows, unless it is midnight."""
+    instant = datetime(1970, 1, 1) + timedelta(min(max(days, FIRST_DAY), LAST_DAY))
+    return str(instant).removesuffix(" 00:00:00")

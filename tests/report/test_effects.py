@@ -100,3 +100,19 @@ def test_a_tick_of_a_share_is_labelled_with_all_its_digits():
     style.percent_axis(axes.yaxis)
     labels = [float(label.get_text().removesuffix("%")) for label in axes.get_yticklabels()]
     assert_allclose(labels, 100 * axes.get_yticks())
+
+
+@pytest.mark.parametrize(
+    ("days", "spelling"), [(4000, "Y"), (300, "M"), (30, "D"), (0.5, "m"), (0.01, "m")]
+)
+def test_a_date_is_labelled_as_one(days, spelling):
+    X, y = numbers(300, 1, 2)
+    seconds = ((X[:, 0] - X.min()) / np.ptp(X) * days * 86400).astype("m8[s]")
+    table = pl.DataFrame({"seen": (np.datetime64("2020-01-01") + seconds).astype("M8[ms]")})
+    result = bs.evaluate("naive", table, y, keep="seen")
+    for plot in bs.plots.densities, bs.plots.effects:
+        axes = plot(result).axes[0]
+        dates = np.array([label.get_text() for label in axes.get_xticklabels()], "M8")
+        assert len(dates) and dates.dtype == f"M8[{spelling}]"
+        assert_allclose(dates.astype("M8[s]").astype(float) / 86400, axes.get_xticks(), rtol=1e-12)
+    assert all(text.get_text()[:3] in "202 203" for text in bs.plots.nomogram(result).axes[0].texts)

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from browser import CHROMIUM, measured
 from sklearn.datasets import load_wine
+from tables import numbers
 
 import bayesift as bs
 
@@ -62,3 +63,10 @@ def test_a_threshold_leads_the_page_and_a_small_subgroup_is_not_named(tmp_path):
     if CHROMIUM:
         layout = measured(page.path)
         assert (layout["collisions"], layout["outside"], layout["scrolling"]) == ([], [], 0)
+
+
+def test_the_best_of_two_scorecards_has_its_card_shown(tmp_path):
+    X, y = numbers(300, 2, 2)
+    compared = bs.compare([bs.Scorecard(), bs.Scorecard(max_bins=3)], X, y, cv=2)
+    bs.write_report(compared, page := tmp_path / "report.html")
+    assert "Base points" in page.read_text(encoding="utf-8")

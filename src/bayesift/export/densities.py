@@ -40,10 +40,8 @@ def gamma_log_normal(form: GammaLogNormal, rows: TensorBlock) -> Tensor:
 
 def power_tails(form: PowerTails, rows: TensorBlock) -> Tensor:
     numbers = rows.numbers[form.sources]
-    present, held = (
-        _present(numbers),
-        bounded(numbers.unary("missing").where(0.0, numbers), 0.0, HUGE),
-    )
+    present = _present(numbers)
+    held = bounded(numbers.unary("missing").where(0.0, numbers), 0.0, HUGE)
     width = 1 / np.where(form.steepness > 0, form.steepness, 1.0)
     outside = (form.low - held).at_least(held - form.high).at_least(SLIGHT * width)
     away = outside.at_most(np.minimum(FARTHEST * width, HUGE)) * form.steepness

@@ -14,7 +14,7 @@ try:
 except ImportError:
     raise missing_extra("export", "Export to ONNX") from None
 
-from bayesift.export.graph.levels import find_levels, missing_text
+from bayesift.export.graph.levels import level_slots, missing_text
 from bayesift.export.graph.missing import integrate
 from bayesift.export.graph.nodes import DOUBLE, INTEGER, TEXT, Graph, Value, declare
 from bayesift.export.scoring import policy_of, score
@@ -101,7 +101,7 @@ def _inputs(
         columns = []
         for slot, at in enumerate(schema.categorical):
             texts = graph.add("Gather", "categories", slot, axis=1)
-            slots = find_levels(graph, texts, schema.levels[at] or (), schema.markers, missing)
+            slots = level_slots(graph, texts, schema.levels[at] or (), schema.markers, missing)
             columns.append(graph.add("Unsqueeze", slots, [1]))
         encoded[INTEGER] = graph.add("Concat", *columns, axis=1)
     return inputs, encoded
@@ -156,11 +156,8 @@ def _score_piece(graph: Graph, policy: Policy, values: dict[int, Value]) -> list
         probabilities, decision = score(policy, rows)
     probabilities = probabilities + (fault > 0).where(np.nan, 0.0)
     decision = (fault > 0).where(len(policy.model.classes), decision)
-    assert (
-        isinstance(probabilities, Value)
-        and isinstance(decision, Value)
-        and isinstance(fault, Value)
-    )
+    assert isinstance(probabilities, Value) and isinstance(decision, Value)
+    assert isinstance(fault, Value)
     return [
         declare(graph.add("Transpose", probabilities.name), DOUBLE, [None, *probabilities.shape]),
         declare(decision.name, INTEGER, [None]),

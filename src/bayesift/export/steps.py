@@ -150,7 +150,7 @@ def imputation(step: Imputation, rows: TensorBlock) -> TensorBlock:
         return stacked(columns) if columns else values
 
     numbers = filled(rows.numbers, rows.numbers.unary("missing"), step.numbers, _mean)
-    levels = filled(rows.levels, rows.levels.equals(0), step.categories, _vote)
+    levels = filled(rows.levels, rows.levels.equals(0), step.categories, _majority)
     return replace(rows, numbers=numbers, levels=levels)
 
 
@@ -163,7 +163,7 @@ def _mean(trees: BaggedTrees, rows: TensorBlock) -> Tensor:
     return leaves[0] + total
 
 
-def _vote(trees: BaggedTrees, rows: TensorBlock) -> Tensor:
+def _majority(trees: BaggedTrees, rows: TensorBlock) -> Tensor:
     leaves = _leaves(trees, rows)
     winner = first_greatest(leaves.reshape(-1, 1).equals(leaves).unary("count").reduce("+"))
     code = winner.equals(np.arange(len(trees.roots))).where(leaves, 0.0).reduce("+")
@@ -186,9 +186,9 @@ def _leaves(trees: BaggedTrees, rows: TensorBlock) -> Tensor:
     for nodes in reversed(depths):
         is_inner = trees.sources[nodes] >= 0
         inner, leaves = nodes[is_inner], nodes[~is_inner]
-        asked, left = features[trees.sources[inner]], np.arange(len(inner))
-        right = (asked > trees.values[inner]).unary("count")
-        right += asked.unary("missing").unary("count") * (1 - trees.missing_left[inner])
+        split_on, left = features[trees.sources[inner]], np.arange(len(inner))
+        right = (split_on > trees.values[inner]).unary("count")
+        right += split_on.unary("missing").unary("count") * (1 - trees.missing_left[inner])
         below = (right > 0).where(below[left + len(inner)], below[left])
         if len(leaves):
             order = np.argsort(~is_inner, kind="stable").argsort()

@@ -28,5 +28,5 @@ def without_text(model: Model) -> Model:
     if not (schema := model.schema).texts:
         return model
     pairs = zip(schema.names, schema.levels, strict=True)
-    levels = tuple((RARE_LEVEL,) if name in schema.texts else own for name, own in pairs)
+    levels = tuple((RARE_LEVEL,) if name in schema.texts else kept for name, kept in pairs)
     return replace(model, schema=replace(schema, levels=levels))

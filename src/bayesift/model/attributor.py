@@ -1,4 +1,4 @@
-"""Choosing how a model leaves a column out, and preparing that once for all rows."""
+"""Choosing the method of attribution for a model, and preparing it once for all rows."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -73,11 +73,12 @@ class Attributor:
             if mixed := model.reference.mixed:  # the synthetic rows are no smooth curves
                 numbers = mixed.rows(BACKGROUND_ROWS).numbers
                 background.numbers[:, : numbers.shape[1]] = numbers
-            columns = range(len(model.schema.names))
             if are_derived:
                 return _of_derived(model, given, background, imputes)
             if imputes:
-                imputing = tuple(_imputing(model, column, given) for column in columns)
+                imputing = tuple(
+                    _imputing(model, column, given) for column in range(len(model.schema.names))
+                )
         if averages:
             routes = tuple(route_of(form, schema, background) for form in model.forms)
             baseline = _mean_evidence(model, background)
@@ -96,11 +97,11 @@ class Attributor:
                 weights, ClassContrast(model.schema, classes, piece, first, second, parts)
             )
         width = len(model.derived_schema.names)
-        own = parts if self.passed is None else np.zeros((width, len(piece)))
+        derived_parts = parts if self.passed is None else np.zeros((width, len(piece)))
         for route in self.derived:
-            route(ClassContrast(model.derived_schema, classes, rows, first, second, own))
+            route(ClassContrast(model.derived_schema, classes, rows, first, second, derived_parts))
         if self.passed:
-            parts[list(self.passed)] += own[list(self.passed.values())]
+            parts[list(self.passed)] += derived_parts[list(self.passed.values())]
         if self.through_steps or self.imputing:
             piece = piece.dense()
             given = ClassContrast(model.schema, classes, piece, first, second, parts)

@@ -108,9 +108,8 @@ def _averaged(
 ) -> tuple[Combinations, Floats]:
     """The table and its values, averaged over these slots of one axis."""
     if axis == cells.slope:
-        return replace(cells, slope=None), values * normal_scores(form.axes[axis].size)[slots].mean(
-            dtype=float
-        )
+        mean_score = normal_scores(form.axes[axis].size)[slots].mean(dtype=float)
+        return replace(cells, slope=None), values * mean_score
     at = cells.members.index(axis)
     size, stride = cells.sizes[at], math.prod(cells.sizes[at + 1 :])
     shares = (np.bincount(slots, minlength=size) / len(slots))[cells.keys // stride % size]
@@ -150,10 +149,10 @@ def _leaf_losses(form: BoostedTrees, background: Block) -> Floats:
         by_mask = (cuts == NO_CUT) | (slots == 0)
         turns = np.where(by_mask, (masks >> slots * by_mask) & 1, slots >= cuts)
         for at in np.unique(axes, return_index=True)[1]:
-            own = digits * (axes == axes[at])
-            counts = np.bincount(turns @ own)
+            bits = digits * (axes == axes[at])
+            counts = np.bincount(turns @ bits)
             patterns = np.flatnonzero(counts)
-            reached = values[tree, leaves[:, None] & ~own.sum() | patterns]
+            reached = values[tree, leaves[:, None] & ~bits.sum() | patterns]
             losses[tree, at] = values[tree] - counts[patterns] / len(slots) @ reached
     return losses.reshape(trees * depth, *values.shape[1:])
 
@@ -189,10 +188,10 @@ def _missing_fallback(form: MissingFallback, schema: Schema, background: Block) 
         leads += weight.clip(0, 1) * shift
         contrast.parts[:] += leads[0] - leads[1:]
         losses = (contrast.losses(each, changes) for each in (add_trusted, form.fallback.add_to))
-        for (column, _), (share, own), lost, lost_alone in zip(
+        for (column, _), (share, increment), lost, lost_alone in zip(
             changes, shares, *losses, strict=True
         ):
-            added = (weight[1 + column] + own).clip(0, 1) - weight[1 + column].clip(0, 1)
+            added = (weight[1 + column] + increment).clip(0, 1) - weight[1 + column].clip(0, 1)
             contrast.parts[column] -= share * added * (shift[0] + lost - lost_alone)
 
     return route

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesift.arrays import Floats, Ints
+from bayesift.arrays import Floats, Ints, kish_size
 from bayesift.forms.form import shaped
 from bayesift.record import Record
 
@@ -57,15 +57,14 @@ class ConformalQuantiles(Record, tag="Ranks"):
 
 
 def effective_size(values: Floats, shares: Floats, groups: Ints | None) -> float:
-    """Kish's effective sample size for the mean of the values, whose `shares` sum to 1.
+    """The effective sample size for the mean of the values, whose `shares` sum to 1.
 
-    It falls from that of the rows to that of the groups, the more alike a group's values are.
+    It falls from Kish's size of the rows to that of the groups, as a group's values grow alike.
     """
-    rows = float(1 / (shares @ shares))
+    rows = kish_size(shares)
     if groups is None:
         return rows
-    sizes = np.bincount(groups, shares)
-    least, centred = float(1 / (sizes @ sizes)), values - shares @ values
+    least, centred = kish_size(np.bincount(groups, shares)), values - shares @ values
     between = np.square(np.bincount(groups, shares * centred)).sum()
     if least < 2 or between == 0:
         return least

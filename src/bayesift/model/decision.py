@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from bayesift.model.costs import Costs, check_costs
 from bayesift.model.levels import own_values
 from bayesift.model.logarithms import logs_of
 from bayesift.model.model import Model
-from bayesift.model.operating_point import aim_of, changed_aim
+from bayesift.model.operating_point import aim_of, changed_aim, check_rate
 from bayesift.model.priors import Priors, among_present, check_priors
 from bayesift.table.block import Block
 
@@ -135,11 +134,6 @@ def with_aim(model: Model, **point: Any) -> Model:
 def check_one_rule(costs: Costs, point: dict[str, Any]) -> None:
     if costs is not None and (aim := aim_of(point)):
         raise InputError(f"costs and {aim[0]} each say how to decide. Give one of them.")
-
-
-def check_rate(name: str, rate: Any) -> None:
-    if not (isinstance(rate, Real) and 0 < float(rate) < 1):
-        raise InputError(f"{name} is {rate!r}. It must be a share between 0 and 1, such as 0.05.")
 
 
 def _calibration(model: Model, name: str, rate: Any) -> Calibration:

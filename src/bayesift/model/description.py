@@ -13,7 +13,7 @@ from bayesift.model.scorecard import Card, card_sections
 from bayesift.table.kinds import Kind
 from bayesift.table.panel import PANEL
 from bayesift.table.schema import Schema
-from bayesift.text import Section, Table, cell, shortened
+from bayesift.text import Section, Table, cell, counted, shortened
 
 _LEVELLED = Kind.CATEGORY, Kind.EMPTY
 
@@ -70,8 +70,8 @@ def model_sections(facts: Mapping[str, Any]) -> list[Section]:
     tables = [table for key, value in facts["details"].items() if (table := _detail(key, value))]
     single = [[_title(k), cell(v)] for k, v in entries.items() if v is not None and _is_short(v)]
     return [
-        f"Model {facts['model']}{target}, fitted to {text.count(facts['rows'])} rows, "
-        f"{len(columns):,} columns and {len(shares):,} class{'es' * (len(shares) > 1)}.",
+        f"Model {facts['model']}{target}, fitted to {counted(facts['rows'], 'row')}, "
+        f"{counted(len(columns), 'column')} and {counted(len(shares), 'class', 'classes')}.",
         facts["calibration"] or "Its probabilities are not calibrated.",
         *filter(None, [facts["decision"]]),
         *(card_sections(facts[CARD]) if CARD in facts else ()),

@@ -74,7 +74,10 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
 
 def _read(archive: zipfile.ZipFile, path: object) -> Model:
     if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise InputError(f"The model file {path} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB.")
+        raise InputError(
+            f"The model file {path} unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB, which is the "
+            "limit. Fit the model on fewer columns, or choose a smaller one, such as naive."
+        )
     header = json.loads(archive.read(HEADER))
     if header["format"] > FORMAT:
         raise UnknownName(f"format {header['format']}")

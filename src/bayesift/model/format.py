@@ -32,23 +32,23 @@ class UnknownName(Exception):
 
 def _settings_from_steps(model: Tree) -> Tree:
     """Format 1 held the fitted steps and calibration, but not the settings that ask for them."""
-    own = model["fields"]
-    settings = dict(own["settings"]["pairs"])
-    phrases = " ".join(dict(own["details"]["pairs"]).get("steps", ()))
+    stored = model["fields"]
+    settings = dict(stored["settings"]["pairs"])
+    phrases = " ".join(dict(stored["details"]["pairs"]).get("steps", ()))
     if "bagged" in phrases:
         settings["impute"] = "bagged"
     if "scaled" in phrases and settings.get("scale") is not True:
         settings["scale"] = "minmax" if "range" in phrases else "standard"
-    if own.get("calibration") and own["name"] != "auto":
+    if stored.get("calibration") and stored["name"] != "auto":
         settings["calibrated"] = True
-    return model | {"fields": own | {"settings": {"pairs": [*map(list, settings.items())]}}}
+    return model | {"fields": stored | {"settings": {"pairs": [*map(list, settings.items())]}}}
 
 
 def _from_format_1(model: Tree) -> Tree:
     """Its conformal sets counted a new level as a missing value."""
-    own = _settings_from_steps(model)["fields"]
-    schema = own["schema"] | {"fields": own["schema"]["fields"] | {"new_is_missing": True}}
-    return model | {"fields": own | {"schema": schema}}
+    stored = _settings_from_steps(model)["fields"]
+    schema = stored["schema"] | {"fields": stored["schema"]["fields"] | {"new_is_missing": True}}
+    return model | {"fields": stored | {"schema": schema}}
 
 
 # For each earlier format, the change that gives its tree the meaning of the next.
@@ -76,15 +76,15 @@ def encode(value: Any, arrays: io.BytesIO) -> Any:
         return value
     if isinstance(value, Record) and value.TAG:
         names = _field_names(type(value)).items()
-        own = {stored: encode(getattr(value, name), arrays) for stored, name in names}
-        return {"record": value.TAG, "fields": own}
+        trees = {stored: encode(getattr(value, name), arrays) for stored, name in names}
+        return {"record": value.TAG, "fields": trees}
     if isinstance(value, np.ndarray):
         if value.dtype.kind not in ARRAY_KINDS:
             return {"objects": encode(value.tolist(), arrays)}
         start = arrays.tell()
         arrays.write(value.tobytes())
         return {"array": value.dtype.str, "shape": value.shape, "start": start}
-    if isinstance(value, Mapping) or hasattr(value, "items"):
+    if hasattr(value, "items"):  # a mapping, or a pandas Series of priors
         return {"pairs": [encode(pair, arrays) for pair in value.items()]}
     if isinstance(value, tuple | list):
         return [encode(item, arrays) for item in value]

@@ -10,10 +10,8 @@ from bayesift.forms.discriminants import Discriminants
 from bayesift.forms.fallback import MissingFallback
 from bayesift.forms.form import Form
 from bayesift.forms.lookup import Lookup
-from bayesift.model.reference import QUANTILES, Reference
+from bayesift.model.reference import MIDPOINTS, QUANTILES, Reference
 from bayesift.table.schema import Schema
-
-SHARES = (np.arange(QUANTILES) + 0.5) / QUANTILES
 
 
 def implied_reference(forms: Sequence[Form], schema: Schema) -> Reference:
@@ -29,14 +27,14 @@ def implied_reference(forms: Sequence[Form], schema: Schema) -> Reference:
     for form in forms:
         if isinstance(form, Discriminants):
             centre, scale = form.points.features.centre, form.points.features.scale
-            quantiles = centre[:, None] + ndtri(SHARES) / np.where(scale, scale, np.inf)[:, None]
+            quantiles = centre[:, None] + ndtri(MIDPOINTS) / np.where(scale, scale, np.inf)[:, None]
     # A table has all its column's edges, and so comes after the trees.
     axes = [axis for f in forms if isinstance(f, BoostedTrees) for axis in f.bin_mapper.axes]
     for axis in axes + [axis for f in forms if isinstance(f, Lookup) for axis in f.grid.axes]:
         if axis.edges is not None and len(axis.edges):
             edges[axis.source] = axis.edges
     for slot, cuts in edges.items():
-        quantiles[slot] = _middles(cuts)[(SHARES * (len(cuts) + 1)).astype(int)]
+        quantiles[slot] = _middles(cuts)[(MIDPOINTS * (len(cuts) + 1)).astype(int)]
     shares = tuple(np.r_[not size, np.ones(size)] / max(size, 1) for size in schema.sizes)
     return Reference(quantiles, np.zeros(len(quantiles)), shares)
 

@@ -21,7 +21,7 @@ FAR_RATE = 1e-4  # bounds the ordinary rows that are called unknown where no rat
 # That limit lies from LEAST_FACTOR times as far as the second farthest held-out row to MOST_FACTOR
 # times as far as the farthest, or to where a Cauchy tail has MOST_FAR_RATE if that is farther.
 LEAST_FACTOR, MOST_FACTOR, MOST_FAR_RATE = 2.0, 4.0, 2e-3
-FILLS = 6  # rounds of low-rank imputation beyond that
+FILLS = 6  # rounds of low-rank imputation, for a model past MOST_PRECISIONS
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,14 +73,18 @@ def in_digits(threshold: float) -> str:
     return f"{threshold:.{2 - math.floor(math.log10(max(1 - threshold, 1e-14)))}f}".rstrip("0")
 
 
+def check_rate(name: str, rate: Any, example: float = 0.05) -> None:
+    if not (isinstance(rate, Real) and 0 < float(rate) < 1):
+        raise InputError(f"{name} is {rate!r}. It must be between 0 and 1, such as {example}.")
+
+
 def aim_of(settings: Mapping[str, Any]) -> tuple[str, float] | None:
     """The one of AIMS that is set, and its checked value."""
     given = {name: settings[name] for name in AIMS if settings.get(name) is not None}
     if len(given) > 1:
         raise InputError(f"{' and '.join(given)} each set the threshold. Give one of them.")
     for name, value in given.items():
-        if not (isinstance(value, Real) and 0 < float(value) < 1):
-            raise InputError(f"{name} is {value!r}. It must be between 0 and 1, such as 0.9.")
+        check_rate(name, value, 0.9)
         return name, float(value)
     return None
 

@@ -10,6 +10,7 @@ from bayesift.errors import InputError, listing, suggestion
 from bayesift.table.labels import class_positions
 
 Priors = Mapping[object, float] | Sequence[float] | Floats | Literal["equal"] | None
+ROUNDING = 0.011  # by which priors may miss a sum of 1, as three of 0.33 do
 
 
 def check_priors(priors: Priors, classes: Array) -> Floats:
@@ -28,9 +29,10 @@ def check_priors(priors: Priors, classes: Array) -> Floats:
             f"priors has {checked.size} values, and there are {len(classes)} classes: "
             f"{listing(classes)}. Give one for each."
         )
-    if not ((checked >= 0).all() and abs(checked.sum() - 1) <= 0.011):
+    if not ((checked >= 0).all() and abs(checked.sum() - 1) <= ROUNDING):
         raise InputError(
-            f"priors must not be negative and must sum to 1, but they are {listing(checked)}."
+            f"priors must not be negative and must sum to 1, but they are {listing(checked)}. "
+            "Give each class's share, such as 0.9 and 0.1."
         )
     return checked / float(checked.sum())
 

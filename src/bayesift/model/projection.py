@@ -33,6 +33,12 @@ def loadings_of(model: Model) -> Floats:
     return loadings
 
 
+def mean_correlation(correlations: Floats) -> float:
+    """The mean absolute value off the diagonal of a matrix, or 0 for a single column."""
+    pairs = np.abs(correlations[np.triu_indices(len(correlations), 1)])
+    return float(pairs.sum() / max(len(pairs), 1))
+
+
 def project(model: Model, block: Block, n_jobs: int | None = None) -> Floats:
     """Rows x axes. A missing value is placed at its column's mean."""
     form, axes = axes_of(model)

@@ -108,14 +108,16 @@ def _nodes(points: Points, schema: Schema, background: Block, count: int) -> Ite
         values = np.c_[values, np.zeros(len(features))]
         shares = np.c_[shares, missing[features].mean(axis=1)]
         at, node = np.nonzero(shares > 1e-12)
-        own = features[at, None], values[at, node, None]
-        yield Nodes(owners[features[at]], *own, node == count, shares[at, node])
+        placed = features[at, None], values[at, node, None]
+        yield Nodes(owners[features[at]], *placed, node == count, shares[at, node])
     for column in np.unique(owners[active[active >= numbers]]):
         features = active[owners[active] == column]
         lines = np.r_[known[features], missing[features[:1]]].T
         lines, counts = np.unique(lines, axis=0, return_counts=True)
-        own = np.tile(features, (len(lines), 1)), lines[:, :-1]
-        yield Nodes(np.full(len(lines), column), *own, lines[:, -1] > 0, counts / len(background))
+        placed = np.tile(features, (len(lines), 1)), lines[:, :-1]
+        yield Nodes(
+            np.full(len(lines), column), *placed, lines[:, -1] > 0, counts / len(background)
+        )
 
 
 def gauss_rule(values: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +12,7 @@ from bayesift.arrays import Array, Floats, Ints
 from bayesift.forms.card import CARD, Scale, bins_of
 from bayesift.forms.lookup import Lookup
 from bayesift.model.model import Model
+from bayesift.model.reference import LEAST_UNITS
 from bayesift.table.block import Block
 from bayesift.table.grid import Axis, Grid
 from bayesift.table.kinds import Kind
@@ -166,7 +166,7 @@ def card_sections(facts: Mapping[str, Any]) -> list[text.Section]:
             continue
         cells = [each["column"] * (each["column"] != before), _brief(each["bin"])]
         cells += [f"{each[key]:+.{digits}f}" if each[key] else "0" for key in headings]
-        cells.append("< 5" if each["rows"] is None else text.count(each["rows"]))
+        cells.append(f"< {LEAST_UNITS}" if each["rows"] is None else text.count(each["rows"]))
         if rates:
             cells.append("" if each["rate"] is None else text.percent(each["rate"]))
         rows.append(cells)
@@ -197,9 +197,9 @@ def _how_to_read(facts: Mapping[str, Any]) -> str:
 
 
 def _brief(label: str) -> str:
+    """The levels that are cut off are not counted, since a level's own name may have a comma."""
     levels = label.split(", ")
-    rest = f" and {len(levels) - MOST_NAMED:,} more" * (len(levels) > MOST_NAMED)
-    return ", ".join(levels[:MOST_NAMED]) + rest
+    return ", ".join(levels[:MOST_NAMED]) + " and more" * (len(levels) > MOST_NAMED)
 
 
 def _label(schema: Schema, axis: Axis, slots: Array) -> str:
@@ -209,7 +209,7 @@ def _label(schema: Schema, axis: Axis, slots: Array) -> str:
     if axis.edges is None:
         levels = schema.levels[column] or ()  # for an export, a text has only the first of its two
         return ", ".join(levels[at - 1] for at in slots.tolist() if at <= len(levels))
-    shown = _date if schema.kinds[column] is Kind.DATE else number_text
+    shown = text.date if schema.kinds[column] is Kind.DATE else number_text
     ends = [shown(edge) for edge in axis.edges[max(slot - 2, 0) : slot].tolist()]
     if len(ends) == 1:
         return f"{'<' if slot == 1 else '>='} {ends[0]}"
@@ -219,7 +219,3 @@ def _label(schema: Schema, axis: Axis, slots: Array) -> str:
 def number_text(value: float) -> str:
     """The shortest text that reads back as the very number."""
     return repr(float(value)).removesuffix(".0")
-
-
-def _date(days: float) -> str:
-    return str(datetime(1970, 1, 1) + timedelta(days)).removesuffix(" 00:00:00")

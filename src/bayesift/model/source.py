@@ -17,7 +17,7 @@ def with_source(model: Model, details: Mapping[str, Any]) -> Model:
     model = with_own_levels(model)
     if not (kept := {key: details[key] for key in ("source", MOSTLY_MISSING) if key in details}):
         return model
-    own = {**model.details, **kept}
     markers = tuple(missing_texts(details))
     schema = replace(model.schema, markers=markers) if markers else model.schema
-    return replace(model, schema=schema, details=own, steps=(*Markers.of(markers), *model.steps))
+    steps = *Markers.of(markers), *model.steps
+    return replace(model, schema=schema, details={**model.details, **kept}, steps=steps)

@@ -14,21 +14,26 @@ from bayesift.model.scorecard import Card, card_sections
 from bayesift.report import opening, operating, plots, tables, words
 from bayesift.report.informative_words import informative_words
 from bayesift.report.parts import Bullets, Heading, Part
-from bayesift.report.phrases import counted, joined, quoted
+from bayesift.report.phrases import joined, quoted
 from bayesift.report.study import NothingToDraw, Study
 from bayesift.table.levels import RARE_LEVEL
+from bayesift.text import counted
 from bayesift.validation.panel import panels_of
 
 MOST_NOTICES = 30
-MOST_LISTED = 8
-MOST_DENSITIES = 15
+MOST_LISTED = 8  # classes that a sentence lists, and whose mistakes the matrix alone shows well
+MOST_DENSITIES = 15  # columns that are all drawn where none can be called important
 
 
 def contents(study: Study, identifiers: bool) -> Iterator[Part]:
-    """A chapter that has nothing to show for this result is left out."""
     yield opening.answer(study)
     yield opening.main_points(study)
-    chapters: dict[str, list[Part]] = {
+    yield from chapters(study, identifiers)
+
+
+def chapters(study: Study, identifiers: bool) -> Iterator[Part]:
+    """One that has nothing to show for this result is left out."""
+    by_title: dict[str, list[Part]] = {
         "Data and checks": _data(study, identifiers),
         "Model comparison": _comparison(study),
         "Further findings": [each for each in study.findings if not isinstance(each, str)],
@@ -45,7 +50,7 @@ def contents(study: Study, identifiers: bool) -> Iterator[Part]:
         "Worst-classified rows": _worst_rows(study, identifiers),
         "Methods": [words.methods(study)],
     }
-    for title, parts in chapters.items():
+    for title, parts in by_title.items():
         if parts:
             yield from (Heading(title), *parts)
 
@@ -112,13 +117,13 @@ def _panel(study: Study) -> list[Part]:
 
 
 def _scorecard(study: Study) -> list[Part]:
-    if study.result.name != "scorecard" or not (fitted := study.result.model):
+    if not ((fitted := study.result.model) and Card.of(fitted)):
         return []
-    own, levels = fitted.schema, list(fitted.schema.levels)
-    for at in map(own.names.index, fitted.details.get(HELD, ())):  # the page names nobody
+    levels = list(fitted.schema.levels)
+    for at in map(fitted.schema.names.index, fitted.details.get(HELD, ())):  # the page names nobody
         shown = {*(study.schema.levels[at] or ()), RARE_LEVEL}
         levels[at] = tuple(name if name in shown else "(withheld)" for name in levels[at] or ())
-    fitted = replace(fitted, schema=replace(own, levels=tuple(levels)))
+    fitted = replace(fitted, schema=replace(fitted.schema, levels=tuple(levels)))
     return [*card_sections(card.describe())] if (card := Card.of(fitted)) else []
 
 

@@ -74,11 +74,8 @@ def _scores(data: Labelled, documents: Array) -> tuple[list[str], Floats]:
 def _words(documents: Array) -> Iterator[tuple[int, str]]:
     """Each word with its row. Where words are not spaced, a word is any two characters."""
     for rows, characters in text_pieces(documents):
-        (starts, stops), text, classes = (
-            word_spans(characters),
-            characters.text(),
-            characters.classes,
-        )
+        starts, stops = word_spans(characters)
+        text, classes = characters.text(), characters.classes
         owners = characters.bounds.searchsorted(starts, "right") - 1 + rows.start
         stops += (classes[starts] == ALONE) & (classes[stops] == ALONE)
         for row, start, stop in zip(owners.tolist(), starts.tolist(), stops.tolist(), strict=True):

@@ -1,19 +1,18 @@
 """The page of an `Assessment`: drift and the classes' shares, beside any evaluation."""
 
-from collections.abc import Iterator
-from pathlib import PurePath
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from bayesift import __version__, text
 from bayesift.model.drift import FALSE_ALARMS, GROSS, NOTABLE
-from bayesift.report import chapters, words
+from bayesift.report import chapters, opening
 from bayesift.report.parts import Answer, Bullets, Heading, Part
-from bayesift.report.phrases import counted, joined, quoted
+from bayesift.report.phrases import joined, quoted, redacted, subtitle
 from bayesift.report.plots.drift import drifted_columns
 from bayesift.report.study import Study
 from bayesift.report.style import short
-from bayesift.text import Table
+from bayesift.text import Table, counted
 from bayesift.validation.assessment import Assessment
 
 MOST_NAMED, MOST_STEADY = 3, 12  # drifted columns on the first screen; other columns in the table
@@ -28,26 +27,25 @@ METHOD = (
 def title(seen: Assessment) -> tuple[str, str]:
     """The title and the line under it."""
     target = seen.model.details.get("source", {}).get("target")
-    source = [short(PurePath(seen.source).name, 70)] if seen.source and seen.source != "-" else []
-    facts = [*source, counted(seen.rows, "row"), f"the saved {seen.model.name} model, not refitted"]
+    facts = counted(seen.rows, "row"), f"the saved {seen.model.name} model, not refitted"
     heading = f"Predicting {short(target, 60)} on new rows" if target else "A model on new rows"
-    return heading, " · ".join(facts)
+    return heading, subtitle(seen.source, *facts)
 
 
 def contents(seen: Assessment, identifiers: bool) -> Iterator[Part]:
     """With labels, the evaluation's page gains two chapters and a line on its first screen."""
-    rest: Iterator[Part] = iter([f"The software was bayesift {__version__}."])
+    rest: Iterable[Part] = [f"The software was bayesift {__version__}."]
     if seen.evaluation:
-        rest = chapters.contents(Study(seen.evaluation), identifiers)
-        answer, points = next(rest), next(rest)
-        assert isinstance(points, Bullets)
-        yield answer
+        yield opening.answer(study := Study(seen.evaluation))
         yield Bullets([_verdict(seen)], warning=bool(seen.drifted))
-        yield points
+        yield opening.main_points(study)
+        rest = chapters.chapters(study, identifiers)
     else:
         yield Answer(_verdict(seen), _tiles(seen))
         yield Bullets(["No row has a label, so the model's accuracy on them is not known."])
-        yield from [Bullets(_notices(seen, identifiers), warning=True)] * bool(seen.notices)
+        files, public = filter(None, [seen.source]), seen.model.schema.names
+        if notices := redacted(seen.notices, files, public, identifiers):
+            yield Bullets(notices, warning=True)
     yield Heading("Drift")
     yield from seen.unknown_sections()
     yield from _drift(seen)
@@ -73,18 +71,6 @@ def _verdict(seen: Assessment) -> str:
     )
 
 
-def _notices(seen: Assessment, identifiers: bool) -> list[str]:
-    """As `words.notices`: without quoted cells, unless they are wanted, or a file's folder."""
-    public, path = {repr(name) for name in seen.model.schema.names}, seen.source or ""
-    return [
-        words.QUOTATION.sub(
-            lambda match: match[0] if identifiers or match[0] in public else "[a value]",
-            notice.replace(path, PurePath(path).name),
-        )
-        for notice in seen.notices
-    ]
-
-
 def _tiles(seen: Assessment) -> list[tuple[str, str, str]]:
     tiles = [(f"{len(seen.drifted):,}", "drifted", f"of {counted(len(seen.columns), 'column')}")]
     if scored := [each for each in seen.columns if each.score is not None]:
@@ -96,7 +82,7 @@ def _tiles(seen: Assessment) -> list[tuple[str, str, str]]:
         name = quoted(short(seen.model.classes[k], 20))
         was = f"{text.percent(shares.training[k])} in training"
         if not np.isnan(shares.low[k]):
-            was = f"95% interval {shares.low[k]:.1%} to {shares.high[k]:.1%}; {was}"
+            was = f"95% interval {text.interval((shares.low[k], shares.high[k]))}; {was}"
         tiles.append((text.percent(shares.estimate[k]), f"{name}, by estimate", was))
     return tiles
 

@@ -1,6 +1,8 @@
 """The report's first screen: the answer, and the main points."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +10,10 @@ import numpy as np
 from bayesift import text
 from bayesift.arrays import Flags, ratio
 from bayesift.report import reliability
-from bayesift.report.operating import in_percent
 from bayesift.report.parts import Answer, Bullets
-from bayesift.report.phrases import counted, joined, quoted, share
+from bayesift.report.phrases import joined, quoted, share
 from bayesift.report.study import Study
-from bayesift.validation.confusion import in_words
+from bayesift.text import counted
 from bayesift.validation.curves import ranked_counts
 from bayesift.validation.date_check import ForwardDifference
 from bayesift.validation.decisions import DecisionOutcomes
@@ -22,21 +23,24 @@ TOP_SHARES = 0.01, 0.05, 0.1, 0.25  # of the rows; the first that could hold the
 CLEAR = 1.645  # standard errors, for a one-sided test at 5%
 
 
-class Finds(NamedTuple):
-    """Of the rare classes together: the `recall` and `precision` of the decisions, and the share
-    that is `in_top`, among the `top` share of rows. That is 0 where there is no ranking. One that
-    is `doubtful` could be luck."""
+class RareRates(NamedTuple):
+    """How well the rare classes, taken together, are found.
+
+    `recall` and `precision` are those of the decisions. `in_top` is the recall among the `top`
+    share of the rows when they are ranked by probability; both are 0 for a model that gives none.
+    The ranking `may_be_luck` if a Mann-Whitney test cannot tell it from chance.
+    """
 
     recall: float
     precision: float
     top: float
     in_top: float
-    doubtful: bool
+    may_be_luck: bool
 
     @property
     def by_ranking(self) -> bool:
         """Whether the ranking finds the rows, though the decisions miss most."""
-        return self.top > 0 and not self.doubtful and self.recall < min(self.in_top, 0.5)
+        return self.top > 0 and not self.may_be_luck and self.recall < min(self.in_top, 0.5)
 
 
 def answer(study: Study) -> Answer:
@@ -45,23 +49,22 @@ def answer(study: Study) -> Answer:
     subject = f"The {result.name} model"
     if study.comparison:
         subject = f"Of {len(study.comparison.results)} models, {result.name} ranks first. It"
-    low, high = result.accuracy_interval
     accuracy = "accuracy" + result.statistics.basis
-    tiles = [(text.percent(result.accuracy), accuracy, f"95% interval {low:.1%} to {high:.1%}")]
+    tiles = [(text.percent(result.accuracy), accuracy, _remark(result.accuracy_interval))]
     if result.points and study.sizes.all():
-        words, rates = _at_threshold(study), RATES[:2]
+        words = _at_threshold(study)
         tiles[:0] = [
-            (text.percent(getattr(result.statistics, name)), name, f"95% interval {ends}")
-            for name, ends in ((name, in_percent(result.intervals[name])) for name in rates)
+            (text.percent(getattr(result.statistics, name)), name, _remark(result.intervals[name]))
+            for name in RATES[:2]
         ]
     elif study.has_rare_classes:
-        finds = _finds(study)
-        words, rows = _rare_answer(study, finds), f"of {_rare_rows(study)}"
-        if finds.by_ranking:
-            tiles[:0] = [(share(finds.in_top), f"in its top {finds.top:.0%}", rows)]
-        elif not math.isnan(finds.precision):
-            tiles[:0] = [(share(finds.precision), "right", "of the rows that it flags")]
-        tiles.insert(int(finds.by_ranking), (share(finds.recall), "flagged", rows))
+        rates = _rare_rates(study)
+        words, rows = _rare_answer(study, rates), f"of {_rare_rows(study)}"
+        if rates.by_ranking:
+            tiles[:0] = [(share(rates.in_top), f"in its top {rates.top:.0%}", rows)]
+        elif not math.isnan(rates.precision):
+            tiles[:0] = [(share(rates.precision), "right", "of the rows that it flags")]
+        tiles.insert(int(rates.by_ranking), (share(rates.recall), "flagged", rows))
     else:
         words = _cost(study) or _accuracy(study)
         mistakes = text.count(study.mistakes.sum())
@@ -70,9 +73,13 @@ def answer(study: Study) -> Answer:
             (text.decimal(result.kappa, 3), "kappa", "0 is chance, 1 is perfect"),
         ]
     if not np.isnan(result.auc):
-        remark = f"95% interval {in_words(result.auc_interval, 3)}"
-        tiles.append((text.decimal(result.auc, 3), "area under ROC", remark))
+        area = partial(text.decimal, digits=3)
+        tiles.append((area(result.auc), "area under ROC", _remark(result.auc_interval, area)))
     return Answer(f"{subject} {words}", tiles)
+
+
+def _remark(ends: tuple[float, float], written: Callable[[float], str] = text.percent) -> str:
+    return f"95% interval {text.interval(ends, written)}"
 
 
 def main_points(study: Study) -> Bullets:
@@ -83,7 +90,7 @@ def main_points(study: Study) -> Bullets:
     if study.has_rare_classes and not result.points:
         if cost := _cost(study):
             points.append(f"It {cost}")
-        elif result.model is not None and _finds(study).by_ranking:
+        elif result.model is not None and _rare_rates(study).by_ranking:
             points.append(
                 "It answers with the most probable class, which is seldom a rare one. It flags "
                 "more if you say how much worse a miss is than a false alarm, with --costs (costs= "
@@ -123,7 +130,7 @@ def _accuracy(study: Study) -> str:
         verdict = f"That is no better than {guess}, which would be right for {baseline}."
     return (
         f"gives the right class for {share(result.accuracy)} of rows that it was not fitted to"
-        f"{',' * statistics.at_priors}{statistics.basis}. {verdict}"
+        f"{study.basis}. {verdict}"
     )
 
 
@@ -161,37 +168,36 @@ def _rare_rows(study: Study) -> str:
     return f"the rows that are not {quoted(study.names[study.shares.argmax()])}"
 
 
-def _finds(study: Study) -> Finds:
+def _rare_rates(study: Study) -> RareRates:
     """A row is found if it gets its own class."""
     table, rare = study.result.confusion * ratio(study.shares, study.sizes), _rare(study)
     hits, flagged = float(table.diagonal()[rare].sum()), float(table[rare].sum())
     recall = hits / float(study.shares[rare].sum())
     ranked = _top_ranked(study) if study.result.probabilistic else (0.0, 0.0, False)
-    return Finds(recall, hits / flagged if flagged else math.nan, *ranked)
+    return RareRates(recall, hits / flagged if flagged else math.nan, *ranked)
 
 
-def _rare_answer(study: Study, finds: Finds) -> str:
+def _rare_answer(study: Study, rates: RareRates) -> str:
     rows = _rare_rows(study)
     rarity = (
         f"Those are {share(1 - study.shares.max())} of all rows{study.result.statistics.basis}."
     )
-    top = f"the {finds.top:.0%} of rows that it rates highest"
-    right = f", and {share(finds.precision)} of its flags are right" * (finds.recall > 0)
-    if finds.doubtful:
+    top = f"the {rates.top:.0%} of rows that it rates highest"
+    right = f", and {share(rates.precision)} of its flags are right" * (rates.recall > 0)
+    if rates.may_be_luck:
         return f"shows no clear sign of finding {rows}: how it ranks them could be luck. {rarity}"
-    if finds.by_ranking:
+    if rates.by_ranking:
         return (
-            f"finds {share(finds.in_top)} of {rows} among {top}. {rarity} "
-            f"By itself it flags {share(finds.recall) if finds.recall else 'none'} of them{right}."
+            f"finds {share(rates.in_top)} of {rows} among {top}. {rarity} "
+            f"By itself it flags {share(rates.recall) if rates.recall else 'none'} of them{right}."
         )
-    ranked = f" Among {top} are {share(finds.in_top)} of them." * (finds.top > 0)
-    return f"finds {share(finds.recall)} of {rows}{right}. {rarity}{ranked}"
+    ranked = f" Among {top} are {share(rates.in_top)} of them." * (rates.top > 0)
+    return f"finds {share(rates.recall)} of {rows}{right}. {rarity}{ranked}"
 
 
 def _top_ranked(study: Study) -> tuple[float, float, bool]:
-    """A share of the rows, the share of the rare ones that the top rated so many hold, and whether
-    that could be luck: by the Mann-Whitney test over units, with its variance doubled where
-    cross-validation ties the rows together."""
+    """The `top`, `in_top` and `may_be_luck` of `RareRates`. The test is over independent units,
+    and its variance is doubled where cross-validation ties the rows together."""
     (_, labels, weights), result = study.held_out, study.result
     rare = _rare(study)
     true, false = ranked_counts(study.ranking @ rare, rare[labels], weights)
@@ -200,13 +206,13 @@ def _top_ranked(study: Study) -> tuple[float, float, bool]:
     )
     if not (true[-1] and false[-1]):
         return 0, 0, False
-    held = np.interp(top * (true[-1] + false[-1]), true + false, true / true[-1])
+    in_top = np.interp(top * (true[-1] + false[-1]), true + false, true / true[-1])
     rows, groups, variance = study.held_out_rows[0], result.data.groups, 0.0
     for side in (rare[labels], ~rare[labels]):
         units = weights[side] if groups is None else np.bincount(groups[rows][side], weights[side])
         variance += float(units @ units / units.sum() ** 2) / 12 * (2 if result.test_share else 1)
     area = np.trapezoid(true, false) / (true[-1] * false[-1])
-    return top, float(held), bool(area - 0.5 <= CLEAR * math.sqrt(variance))
+    return top, float(in_top), bool(area - 0.5 <= CLEAR * math.sqrt(variance))
 
 
 def _weak_spot(study: Study) -> str:

@@ -1,6 +1,5 @@
 """The chapters on thresholds, subgroups and time. Each is empty where it does not apply."""
 
-import math
 from contextlib import suppress
 
 from bayesift import text
@@ -23,10 +22,6 @@ def chapters(study: Study) -> dict[str, list[Part]]:
     }
 
 
-def in_percent(interval: tuple[float, float]) -> str:
-    return "-" if math.isnan(interval[0]) else f"{interval[0]:.1%} to {interval[1]:.1%}"
-
-
 def _thresholds(study: Study) -> list[Part]:
     result = study.result
     if study.positive is None or not study.sizes[study.positive]:
@@ -36,11 +31,11 @@ def _thresholds(study: Study) -> list[Part]:
         [
             key.replace("_", " ").capitalize(),
             text.percent(getattr(statistics, key)),
-            in_percent(ends),
+            text.interval(ends),
         ]
         for key, ends in result.intervals.items()
     ]
-    title = f"Finding {name}" + "," * statistics.at_priors + statistics.basis
+    title = f"Finding {name}{study.basis}"
     parts: list[Part] = [_rule(study), Table(title, ["", "Held out", "95% interval"], rows)]
     with suppress(NothingToDraw):
         parts.append(decision_curve(study))

@@ -1,17 +1,17 @@
-"""Names, counts and shares as the report's sentences have them."""
+"""Names, shares and notices as the report's sentences have them."""
 
-from typing import SupportsFloat
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
 
-from bayesift import text
 from bayesift.report.style import short
+
+# A text as `repr` quotes it. An apostrophe within a word opens none.
+QUOTATION = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
 
 def quoted(name: object) -> str:
     return f"“{short(name)}”"
-
-
-def counted(count: SupportsFloat, noun: str, plural: str = "") -> str:
-    return f"{text.count(float(count))} {noun if count == 1 else plural or noun + 's'}"
 
 
 def joined(items: list[str]) -> str:
@@ -27,3 +27,24 @@ def share(value: float) -> str:
     if 0.9995 <= value < 1 - 1e-12:
         return "over 99.9%"
     return f"{value:.1%}".replace("100.0%", "100%")
+
+
+def subtitle(source: str | None, *facts: str) -> str:
+    """The line under a title. A file's folder is no business of the reader's."""
+    name = [short(PurePath(source).name, 70)] if source and source != "-" else []
+    return " · ".join([*name, *facts])
+
+
+def redacted(
+    notices: Iterable[str], files: Iterable[str], public: Iterable[object], identifiers: bool
+) -> list[str]:
+    """A notice may quote a cell, which may name a person. Unless `identifiers` are wanted, only the
+    `public` names stay quoted. The folders of the `files` never stay."""
+    kept, told = set(map(repr, public)), list(notices)
+    for path in files:
+        told = [notice.replace(path, PurePath(path).name) for notice in told]
+
+    def quotation(match: re.Match[str]) -> str:
+        return match[0] if identifiers or match[0] in kept else "[a value]"
+
+    return [QUOTATION.sub(quotation, notice) for notice in told]

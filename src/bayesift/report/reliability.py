@@ -1,10 +1,10 @@
-"""Whether the stated probabilities came true: by band, and in a sentence."""
+"""Whether the stated probabilities came true: the bins of a reliability diagram, and a verdict."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Array, Flags, Floats
+from bayesift.arrays import Array, Flags, Floats, kish_size
 from bayesift.report.phrases import quoted, share
 from bayesift.report.study import Study
 from bayesift.validation.confusion import exact_interval
@@ -18,8 +18,8 @@ FEW_CASES = 20  # with fewer independent ones, a rate cannot be known to within 
 
 
 class Band(NamedTuple):
-    """Rows' total `weight`, their mean `stated` probability, how often that was `seen` to come
-    true, and their effective sample `size`."""
+    """One bin of stated probabilities: its rows' total `weight`, their mean `stated` probability,
+    the rate that was `seen`, and their effective sample `size`."""
 
     weight: float
     stated: float
@@ -43,10 +43,15 @@ def subject(study: Study) -> str | None:
     return study.names[_assessed(study)] if len(study.names) == 2 else None
 
 
+def is_logarithmic(study: Study) -> bool:
+    """Whether the assessed class is rare, so that its probabilities are nearly all small."""
+    return len(study.names) == 2 and study.has_rare_classes
+
+
 def band_edges(study: Study) -> Floats:
     """Tenths. For the rare one of two classes they rise about threefold, from well under its
     share, since nearly all rows would else be in the first."""
-    if len(study.names) != 2 or not study.has_rare_classes:
+    if not is_logarithmic(study):
         return EVEN_EDGES
     rising = RISING_EDGES[study.shares.min() / 10 <= RISING_EDGES]
     return np.concatenate([[0], rising, [0.6, 1]])
@@ -64,8 +69,8 @@ def bands(study: Study) -> dict[int, Band]:
 
 def verdict(study: Study) -> str:
     """With a threshold, the likeliest class is not the answer, and its confidence says little."""
-    of_one = band_edges(study) is not EVEN_EDGES or (study.result.points and subject(study))
-    return _of_rare_class(study) if of_one else _of_answers(study)
+    of_one = is_logarithmic(study) or (study.result.points and subject(study))
+    return _of_one_class(study) if of_one else _of_answers(study)
 
 
 def _assessed(study: Study) -> int:
@@ -73,6 +78,7 @@ def _assessed(study: Study) -> int:
 
 
 def _claims(study: Study) -> tuple[Floats, Flags, Floats]:
+    """Each held-out row's stated probability, whether that came true, and its weight."""
     probabilities, labels, weights = study.held_out
     chosen = _assessed(study) if len(study.names) == 2 else probabilities.argmax(axis=1)
     return probabilities[np.arange(len(labels)), chosen], labels == chosen, weights
@@ -81,16 +87,16 @@ def _claims(study: Study) -> tuple[Floats, Flags, Floats]:
 def _band(study: Study, stated: Floats, came_true: Array, weights: Floats) -> Band:
     """Kish's effective sample size, over the design effect of any groups."""
     total, result = float(weights.sum()), study.result
-    size = total**2 / float(weights @ weights)
+    size = kish_size(weights)
     if result.data.groups is not None:
         size *= min(result.effective_rows / result.rows, 1)
     return Band(total, float(weights @ stated) / total, float(weights @ came_true) / total, size)
 
 
-def _of_rare_class(study: Study) -> str:
+def _of_one_class(study: Study) -> str:
     """Rows rated over the class's share, and those under it, for errors there cancel overall."""
     stated, came_true, weights = _claims(study)
-    name, likelier = quoted(subject(study)), stated > study.shares.min()
+    name, likelier = quoted(subject(study)), stated > study.shares[_assessed(study)]
     halves = [
         _band(study, stated, came_true, weights * rows)
         for rows in (likelier, ~likelier)

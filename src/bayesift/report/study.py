@@ -14,6 +14,7 @@ from bayesift.forms.column_subset import ColumnSubset
 from bayesift.model.explanation import importance
 from bayesift.model.levels import reading
 from bayesift.model.model import Model
+from bayesift.table.kinds import Kind
 from bayesift.table.labelled import Labelled
 from bayesift.table.labels import class_positions
 from bayesift.table.sampling import sample_rows
@@ -78,6 +79,12 @@ class Study:
         sizes = self.sizes if weights is None else self.sizes * weights
         shares: Floats = sizes / sizes.sum()
         return shares
+
+    @property
+    def basis(self) -> str:
+        """A clause for a title or a sentence, where the scores hold at given priors."""
+        statistics = self.result.statistics
+        return "," * statistics.at_priors + statistics.basis
 
     @property
     def has_rare_classes(self) -> bool:
@@ -180,6 +187,10 @@ class Study:
     def sample_note(self, rows: int) -> str:
         """A sentence for a caption, where only some rows are drawn."""
         return f" Drawn from a sample of {rows:,} rows." * (rows < self.result.rows)
+
+    def is_dated(self, at: int) -> bool:
+        """Whether the numbers at a table position are days since 1970."""
+        return self.schema.kinds[at] is Kind.DATE
 
     def column(self, at: int) -> tuple[Array, Array]:
         """The numbers or level codes of `rows` at a table position, and which are present."""

@@ -32,6 +32,7 @@ INK, GREY, PALE, BLUE, RED = "#1d2733", "#66717e", "#dde2e8", "#0b6aa8", "#c8491
 # After Okabe and Ito: readers with the common kinds of colour blindness can tell these apart.
 COLOURS = (BLUE, "#e08a00", "#00946b", "#c4629c", "#56b4e9", RED, "#5b4a9e", "#7d7d2a")
 MARKERS = "os^Dv"
+LEAST_DATES = 3  # years, months or days that must start on an axis for its ticks to count them
 TICKS: dict[str, Any] = {"color": "#aab3bd", "length": 2.5, "labelcolor": INK, "labelsize": 8}
 BLUES = LinearSegmentedColormap.from_list("blues", ["#ffffff", "#6aaad4", "#08456e"])
 SIGNED = LinearSegmentedColormap.from_list("signed", [RED, "#ffffff", BLUE])
@@ -224,19 +225,35 @@ def numbers(values: Iterable[float]) -> list[str]:
     return [f"{value:z,.12g}" for value in values]
 
 
-def number_axis(axis: Axis, room: float) -> list[str]:
+def number_axis(axis: Axis, room: float, dated: bool = False) -> list[str]:
     """Up to six ticks, written out in full, on an axis with `room` inches for their labels."""
     low, high = axis.get_view_interval()
     for bins in (5, 4, 3, 2, 1):
-        ticks = round_values(low, high, bins)
-        if inches(labels := numbers(ticks), 8) * (len(ticks) + 0.5) < room:
+        ticks, labels = (round_dates if dated else round_numbers)(low, high, bins)
+        if inches(labels, 8) * (len(ticks) + 0.5) < room:
             break
     axis.set_ticks(ticks, labels)
     return labels
 
 
-def round_values(low: float, high: float, bins: int, whole: bool = False) -> Floats:
+def round_numbers(
+    low: float, high: float, bins: int, whole: bool = False
+) -> tuple[Floats, list[str]]:
+    """Round values from `low` to `high`, in up to `bins` steps, and their labels."""
     locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=whole)
     ticks, slack = np.asarray(locator.tick_values(low, high), float), 1e-9 * (high - low)
-    inside: Floats = ticks[(ticks >= low - slack) & (ticks <= high + slack)]
-    return inside
+    inside = ticks[(ticks >= low - slack) & (ticks <= high + slack)]
+    return inside, numbers(inside)
+
+
+def round_dates(low: float, high: float, bins: int) -> tuple[Floats, list[str]]:
+    """As `round_numbers`, for days since 1970. The ticks start years, months, days or less."""
+    ends = (np.clip([low, high], text.FIRST_DAY, text.LAST_DAY) * 86400).astype("M8[s]")
+    for unit in ("Y", "M", "D", "h", "m", "s"):
+        before, last = ends.astype(f"M8[{unit}]").astype(int).tolist()
+        if last - before >= LEAST_DATES:
+            break
+    counts, _ = round_numbers(before + 1, max(last, before + 2), bins, whole=True)
+    instants = counts.astype(np.int64).astype(f"M8[{unit}]")
+    labels = np.datetime_as_string(instants.astype("M8[m]") if unit == "h" else instants)
+    return instants.astype("M8[s]").astype(float) / 86400, [d.replace("T", " ") for d in labels]

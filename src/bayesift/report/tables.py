@@ -11,7 +11,7 @@ from bayesift.report.style import short
 from bayesift.text import Table
 
 MOST_CLASSES = 60
-MOST_WORST = 10
+MOST_MISTAKES, MOST_WORST = 8, 10
 MOST_IDENTIFIERS = 2
 # caret's statistics. Its precision and recall repeat the first and third.
 BY_CLASS = {
@@ -39,15 +39,13 @@ def by_class(study: Study) -> Table:
         + [text.decimal(values[k][key], 3) for key in BY_CLASS]
         for k in shown
     ]
-    statistics = study.result.statistics
-    title += "," * statistics.at_priors + statistics.basis
-    return Table(title, ["Class", *BY_CLASS.values()], rows)
+    return Table(title + study.basis, ["Class", *BY_CLASS.values()], rows)
 
 
 def common_mistakes(study: Study) -> Table:
     table = study.mistakes
     predicted, true = np.nonzero(table)
-    order = np.argsort(-table[predicted, true], kind="stable")[:8]
+    order = np.argsort(-table[predicted, true], kind="stable")[:MOST_MISTAKES]
     rows = [
         [f"{short(study.names[k], 18)} → {short(study.names[j], 18)}", text.count(table[j, k])]
         for j, k in zip(predicted[order], true[order], strict=True)
@@ -79,8 +77,8 @@ def worst_rows(study: Study, identifiers: bool) -> tuple[str, Table]:
         numbers, words = np.asarray(origin.rows)[worst], "Row 1 is the first row of data."
     else:
         numbers, words = worst, "Rows are numbered from 0, as in Python."
-    columns = {"Row": [str(number) for number in numbers.tolist()]}
-    named = [*columns.items(), *(_identifiers(study, worst) if identifiers else ())]
+    named = [("Row", [str(number) for number in numbers.tolist()])]
+    named += _identifiers(study, worst) if identifiers else []
     chosen = result.decisions[worst]
     for title, classes in ("True class", labels[worst]), ("Predicted", chosen):
         named.append((title, [short(study.names[k], 28) for k in classes]))

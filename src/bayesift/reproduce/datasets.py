@@ -38,8 +38,8 @@ class Original:
         """Those of its files that are in the folder, or in one that a zip unpacked there."""
         if folder is None:
             return []
-        found = ([*folder.glob(name), *sorted(folder.glob(f"*/{name}"))] for name in self.files)
-        return [paths[0] for paths in found if paths]
+        matches = ([*folder.glob(name), *sorted(folder.glob(f"*/{name}"))] for name in self.files)
+        return [paths[0] for paths in matches if paths]
 
     def load(self, paths: list[Path]) -> PublishedTable:
         table = pl.concat([self._read(path) for path in paths], how="vertical_relaxed")
@@ -84,15 +84,15 @@ def bundled_wine() -> PublishedTable:
 
 def find_originals(folder: Path | None) -> tuple[list[PublishedTable], list[tuple[str, str, str]]]:
     """The data sets at hand, and the name, files and address of what is absent."""
-    found, absent = [], []
+    present, absent = [], []
     for original in ORIGINALS:
         paths = original.paths(folder)
         if paths or original is WINE:
-            found.append(original.load(paths) if paths else bundled_wine())
+            present.append(original.load(paths) if paths else bundled_wine())
         lacking = sorted(set(original.files) - {path.name for path in paths})
         if lacking and original is not WINE:
             absent.append((original.name, ", ".join(lacking), original.address))
-    return found, absent
+    return present, absent
 
 
 def find_diabetes(folder: Path | None) -> PublishedTable | None:

@@ -34,7 +34,8 @@ ABSENT = (
 
 
 def _sharing_trees(*recipes: Recipe) -> list[Recipe]:
-    """With imputation. They meet the same folds, and growing the trees is nearly all the work."""
+    """The recipes with bagged imputation, whose trees are grown once for each set of training rows.
+    The recipes meet the same folds, and growing the trees is nearly all the work."""
     grown: dict[bytes, tuple[Step, ...]] = {}
     imputing = [replace(recipe, impute="bagged") for recipe in recipes]
     grow = imputing[0].fit_steps

@@ -42,9 +42,9 @@ PRINTED = (
 def printed_tables() -> Chapter:
     ours = [confusion_statistics(printed.table) for printed in PRINTED]
     agreements = [
-        published == own
+        published == computed
         for printed, statistics in zip(PRINTED, ours, strict=True)
-        for _, published, own in _side_by_side(printed, statistics)
+        for _, published, computed in _side_by_side(printed, statistics)
     ]
     introduction = (
         "Li and Fu (2016) print two confusion tables for the Pima diabetes data. "
@@ -67,10 +67,10 @@ def beside_the_paper(ours: Sequence[ConfusionStatistics], *, with_counts: bool) 
 def _side_by_side(printed: Printed, ours: ConfusionStatistics) -> list[tuple[str, str, str]]:
     """To four significant digits, as caret prints them."""
     rate = ours.no_information_rate, ours.accuracy_p_value
-    own = ours.accuracy, *ours.accuracy_interval, *rate, ours.kappa, ours.mcnemar_p_value
+    values = ours.accuracy, *ours.accuracy_interval, *rate, ours.kappa, ours.mcnemar_p_value
     return [
         (name, f"{published:.4g}", f"{value:.4g}")
-        for name, published, value in zip(NAMES, printed.statistics, own, strict=True)
+        for name, published, value in zip(NAMES, printed.statistics, values, strict=True)
     ]
 
 

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from bayesift.arrays import Floats
 from bayesift.fitting.recipe import Recipe
+from bayesift.model.projection import mean_correlation
 from bayesift.recipes.naive import NaiveBayesRecipe
 from bayesift.recipes.pca import PCANaiveBayesRecipe
 from bayesift.reproduce.chapter import Chapter
@@ -100,28 +98,24 @@ def _findings(contests: Sequence[Contest]) -> Iterator[str]:
     for contest in contests:
         verdicts.setdefault(contest.name, set()).update({contest.verdict} - {"unclear"})
     yield f"Gains are in points of accuracy, and p under {LEVEL} in either setting counts as clear."
-    for kind, words in (
+    for outcomes, words in (
         ({"helps"}, "PCA raises accuracy on"),
         ({"hurts"}, "PCA lowers accuracy on"),
         ({"helps", "hurts"}, "It depends on the setting for"),
         (set(), "There is no clear difference on"),
     ):
-        if names := [name for name, found in verdicts.items() if found == kind]:
+        if names := [name for name, clear in verdicts.items() if clear == outcomes]:
             yield f"{words} {', '.join(names)}."
 
 
 def correlation_table(rotations: Mapping[str, Evaluation]) -> Table:
     header = "Data", "Before", "After", "Within classes, before", "Within classes, after"
     keys = [
-        f"{kind}correlations_{when}" for kind in ("", "within_") for when in ("before", "after")
+        f"{scope}correlations_{when}" for scope in ("", "within_") for when in ("before", "after")
     ]
     rows = []
     for name, result in rotations.items():
         assert result.model is not None
-        rows.append([name, *(decimal(_mean_size(result.model.details[key]), 3) for key in keys)])
+        means = [mean_correlation(result.model.details[key]) for key in keys]
+        rows.append([name, *(decimal(mean, 3) for mean in means)])
     return Table("The mean size of the correlations, before and after the rotation", header, rows)
-
-
-def _mean_size(correlations: Floats) -> float:
-    pairs = np.abs(correlations[np.triu_indices(len(correlations), 1)])
-    return float(pairs.sum() / max(len(pairs), 1))

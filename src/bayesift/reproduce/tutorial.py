@@ -21,7 +21,7 @@ def tutorial() -> Chapter:
     wine = bundled_wine()
     header = "", "Published", "Ours"
     ours = _fixed_split(wine)
-    split = [(*row, own) for row, own in zip(PUBLISHED_SPLIT.items(), ours, strict=True)]
+    split = [(*row, computed) for row, computed in zip(PUBLISHED_SPLIT.items(), ours, strict=True)]
 
     draws = _fold_draws(wine)
     accuracies, (low, high) = np.array([draw.accuracy for draw in draws]), PUBLISHED_RANGE
@@ -33,7 +33,7 @@ def tutorial() -> Chapter:
         ("Lowest and highest draw", "-", span),
         ("Row most often wrong", "-", f"{errors.argmax()}, in {errors.max()} draws"),
     ]
-    agreements = [published == own for _, published, own in split]
+    agreements = [published == computed for _, published, computed in split]
     agreements.append(low <= mean <= high)
     sections = [
         Table("Naive Bayes, fitted to rows 1-35, 55-115 and 131-163", header, split),

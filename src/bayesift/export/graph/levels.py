@@ -32,7 +32,7 @@ def missing_text(texts: Iterable[str]) -> str:
     return next(text for count in itertools.count() if (text := "?" * count) not in taken)
 
 
-def find_levels(graph: Graph, texts: str, levels: Levels, markers: Levels, missing: str) -> str:
+def level_slots(graph: Graph, texts: str, levels: Levels, markers: Levels, missing: str) -> str:
     """1 + the code of each text, as `table.encoding.conform` has it, or UNCLEAR.
 
     A text is unclear if it may be what str() made of a missing value, as "None" where "none" is a
@@ -97,7 +97,7 @@ def _by_patterns(graph: Graph, texts: str, slots: Mapping[str, int]) -> str:
     groups = np.cumsum([len(key) + 1 for key in keys]) // PATTERN_LETTERS
     for group in np.unique(groups):
         members = [keys[at] for at in np.flatnonzero(groups == group)]
-        patterns, place = [_spellings(key) for key in members], graph.constant(0)
+        patterns, place = [_pattern(key) for key in members], graph.constant(0)
         for digit in range(len(members).bit_length()):
             either = "|".join(each for at, each in enumerate(patterns, 1) if at >> digit & 1)
             pattern = f"{_any_of(' ')}*(?:{either}){_any_of(' ')}*"
@@ -107,7 +107,7 @@ def _by_patterns(graph: Graph, texts: str, slots: Mapping[str, int]) -> str:
     return total
 
 
-def _spellings(key: str) -> str:
+def _pattern(key: str) -> str:
     """A pattern for the trimmed texts of this plain spelling. Only one final stop is dropped."""
     stop = rf"(?:{_any_of(' ')}*\.)"
     return _unfolded(key) + (stop if key.endswith(".") else f"{stop}?")

@@ -1,6 +1,6 @@
 """Which columns the model relies on, and how the classes differ in them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,17 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
+from bayesift import text
 from bayesift.arrays import Array, Floats, ratio
 from bayesift.errors import InputError, suggestion
+from bayesift.model.reference import LEAST_UNITS
 from bayesift.report import style
 from bayesift.report.study import NothingToDraw, Study
 
 MOST_BARS = 20
-MOST_OVERLAID = 6
-MOST_STRIPS = 30
-MOST_LEVELS = 8
-FEWEST_SHOWN = 5  # rows that must have a value, or lie beyond it, for a label to show it
-STEPS = 120
+MOST_OVERLAID, MOST_STRIPS = 6, 30  # classes whose densities share one axis, or lie side by side
+MOST_LEVELS = 8  # bars of one column; a number with more values gets a density
+STEPS = 120  # points of a density
 
 
 @style.styled()
@@ -62,6 +62,7 @@ class Profile(NamedTuple):
     values: Floats
     levels: Sequence[str] = ()
     span: tuple[float, float] = (0, 1)
+    dated: bool = False
 
 
 @style.styled()
@@ -135,18 +136,20 @@ def _profile(study: Study, at: int, shown: Array) -> Profile:
             span = low - 0.08 * (high - low), high + 0.08 * (high - low)
             by_class = [present & (data.labels == k) for k in shown]
             curves = [_density(values[rows], weights[rows], span) for rows in by_class]
-            return Profile(title, np.array(curves), span=span)
-        codes, names = _ranges(values, present)
+            return Profile(title, np.array(curves), span=span, dated=study.is_dated(at))
+        codes, names = _ranges(values, present, text.date if study.is_dated(at) else style.number)
     else:
         codes, names = _common_levels(values, weights, levels)
+        names = [style.label(name, 18) for name in names]
     names = [*names, "(missing)"]
     cells = data.labels * len(names) + np.where(present, codes, len(names) - 1)
     shares = np.bincount(cells, weights, len(data.classes) * len(names)).reshape(-1, len(names))
     used = np.flatnonzero(shares.any(axis=0))
-    return Profile(title, shares[np.ix_(shown, used)], [style.label(names[j], 18) for j in used])
+    return Profile(title, shares[np.ix_(shown, used)], [names[j] for j in used])
 
 
 def quantiles(values: Array, weights: Floats, shares: Sequence[float]) -> Floats:
+    """Weighted, by the inverse of the distribution function, so that each is one of the values."""
     cuts: Floats = np.quantile(values, shares, weights=weights, method="inverted_cdf")
     return cuts
 
@@ -164,36 +167,32 @@ def _density(values: Floats, weights: Floats, span: tuple[float, float]) -> Floa
     return style.smoothed(counts, width, "constant")
 
 
-def _ranges(values: Floats, present: Array) -> tuple[Array, list[str]]:
+def _ranges(
+    values: Floats, present: Array, written: Callable[[float], str] = style.number
+) -> tuple[Array, list[str]]:
     """Few common values as they are. Of more, the commonest apart, and the rest by quartile.
     The outer ranges are open, so that no label shows an extreme or a rare value of one row."""
     distinct, counts = np.unique(values[present], return_counts=True)
-    common, above = counts >= FEWEST_SHOWN, counts[::-1].cumsum()[::-1]
+    common, above = counts >= LEAST_UNITS, counts[::-1].cumsum()[::-1]
     starts = np.flatnonzero(common | np.roll(common, 1))
     if len(distinct) > MOST_LEVELS:
         others = counts * (np.arange(len(counts)) != (commonest := counts.argmax()))
         quartiles = np.searchsorted(others.cumsum(), others.sum() * np.array([0.25, 0.5, 0.75]))
         starts = np.intersect1d(np.arange(len(counts)), [commonest, commonest + 1, *quartiles])
-    starts = np.union1d([0], starts) if len(counts) else starts
+    starts = np.union1d([0], starts)
 
     def name(start: int, stop: int) -> str:
         if stop == start + 1 and common[start]:
-            return style.number(distinct[start])
+            return written(distinct[start])
         if stop == len(distinct):
-            lower = start - 1 if above[start] < FEWEST_SHOWN else start
-            return (
-                f"{'over' if lower < start else 'from'} {style.number(distinct[lower])}"
-                if start
-                else "any"
-            )
-        upper = style.number(distinct[stop])
+            word, lower = ("over", start - 1) if above[start] < LEAST_UNITS else ("from", start)
+            return f"{word} {written(distinct[lower])}" if start else "any"
+        upper = written(distinct[stop])
         if not start:
             return f"under {upper}"
-        return f"{style.number(distinct[start - common[start - 1]])} to {upper}"
+        return f"{written(distinct[start - common[start - 1]])} to {upper}"
 
-    names = (
-        [name(*ends) for ends in pairwise([*starts.tolist(), len(distinct)])] if len(counts) else []
-    )
+    names = [name(*ends) for ends in pairwise([*starts.tolist(), len(distinct)])]
     return np.searchsorted(distinct[starts], values, "right") - 1, names
 
 
@@ -222,7 +221,7 @@ def _overlay(axes: Axes, profile: Profile, shades: Sequence[str]) -> None:
             axes.plot(along, curve, color=shade, linewidth=1.3)
         axes.yaxis.set_visible(False)
         axes.spines["left"].set_visible(False)
-        style.number_axis(axes.xaxis, 2.2)
+        style.number_axis(axes.xaxis, 2.2, profile.dated)
         return
     thickness, places = 0.76 / len(shades), np.arange(len(profile.levels))
     for at, (shares, shade) in enumerate(zip(profile.values, shades, strict=True)):
@@ -242,7 +241,8 @@ def _strips(axes: Axes, profile: Profile, names: Sequence[str]) -> None:
     else:
         extent = -0.5, len(names) - 0.5, *profile.span
         axes.imshow(depth, style.BLUES, origin="lower", extent=extent, **look)
-        _give_way(axes, profile.title, style.number_axis(axes.yaxis, np.inf), 0.55)
+        labels = style.number_axis(axes.yaxis, np.inf, profile.dated)
+        _give_way(axes, profile.title, labels, 0.55)
     style.name_columns(axes, names, 7)
 
 

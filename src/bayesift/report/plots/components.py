@@ -10,14 +10,13 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesift.arrays import Floats
 from bayesift.model.model import Model
-from bayesift.model.projection import loadings_of
+from bayesift.model.projection import loadings_of, mean_correlation
 from bayesift.report import style
 from bayesift.report.study import NothingToDraw, Study
 
 MOST_BARS = 50
-MOST_FEATURES = 36
-MOST_COMPONENTS = 12
-MOST_CORRELATED = 100
+MOST_FEATURES, MOST_COMPONENTS = 36, 12  # of a table of loadings; more features are drawn as curves
+MOST_CORRELATED = 100  # rows of a heat map
 
 
 def has_components(model: Model | None) -> bool:
@@ -158,7 +157,7 @@ def correlations(result: Any) -> Figure:
     for panel, (name, title, places, names) in zip(axes, cases, strict=True):
         whole = details[name]
         _heat(panel, whole[np.ix_(places, places)], 1)
-        mean = np.abs(whole[np.triu_indices(len(whole), 1)]).mean() if len(whole) > 1 else 0
+        mean = mean_correlation(whole)
         panel.set(title=f"{title}: mean |r| {mean:.2f}", xticks=[], yticks=[])
         if names:
             style.name_rows(panel, names, 7)

@@ -12,9 +12,8 @@ from bayesift.report import reliability, style
 from bayesift.report.study import NothingToDraw, Study
 from bayesift.validation.curves import ranked_counts
 
-MOST_NAMED = 6
-MOST_CURVES = 40
-SIDE = 2.75
+MOST_NAMED, MOST_CURVES = 6, 40  # classes that each get a colour, and that are drawn at all
+SIDE = 2.75  # inches
 
 
 @style.styled()
@@ -130,7 +129,7 @@ def calibration(result: Any) -> Figure:
     )
     subject = style.label(reliability.subject(study) or "the likeliest class", 22)
     style.unit_square(axes, "Stated against observed", f"Probability of {subject}", "Came true")
-    if edges is not reliability.EVEN_EDGES:
+    if reliability.is_logarithmic(study):
         _stretch_small_shares(axes, edges[1])
     figure.set_label(
         "Honest probabilities lie on the dotted line. A larger dot has more rows, and its bar is "

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayesift import text
 from bayesift.arrays import Floats
 from bayesift.model.drift import Drift
-from bayesift.model.drift_findings import day
 from bayesift.report import style
 
 MOST_PANELS, MOST_BARS = 6, 8
@@ -62,8 +62,8 @@ def _ranges(edges: Floats, shares: Floats, dated: bool) -> tuple[list[str], Floa
     # An edge lies up to half a percent from its quantile, which is often a whole number.
     whole = [round(v) if digits == 2 and abs(v - round(v)) < abs(v) / 150 else v for v in values]
     rounded = [float(f"{value:.{digits}g}") for value in whole]
-    texts = [*map(day, values)] if dated else style.numbers(rounded)
-    kept = sorted({text: at for at, text in enumerate(texts)}.values())
+    texts = [text.date(round(v)) for v in values] if dated else style.numbers(rounded)
+    kept = sorted({written: at for at, written in enumerate(texts)}.values())
     kept = kept[:: 1 + (len(kept) >= MOST_BARS)]
     labels = [*(f"up to {texts[at]}" for at in kept), f"over {texts[kept[-1]]}"]
     return labels, np.add.reduceat(shares, [0, *(at + 1 for at in kept)], axis=1)

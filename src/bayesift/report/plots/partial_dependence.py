@@ -55,7 +55,10 @@ def effects(result: Any, classes: Sequence[Any] | None = None) -> Figure:
         axes.set_ylim(max(low - room, -room / 4), min(high + room, 1 + room / 4))
         style.percent_axis(axes.yaxis, 4)
         axes.grid(axis="y")
-        (_dots if ticks.span is None else _curve)(axes, ticks, curve)
+        if ticks.span is None:
+            _dots(axes, ticks, curve)
+        else:
+            _curve(axes, ticks, curve, study.is_dated(ticks.at))
     figure.set_label(
         f"Effect curves: {pair.probability}, averaged over {len(rows):,} rows that are all given "
         "one value of a column and keep their others. The most important columns come first. "
@@ -88,11 +91,11 @@ def _partial_dependence(pair: Pair, rows: Labelled, words: Floats, ticks: Ticks)
     return means
 
 
-def _curve(axes: Axes, ticks: Ticks, curve: Floats) -> None:
+def _curve(axes: Axes, ticks: Ticks, curve: Floats, dated: bool) -> None:
     low, high = ticks.values[0], ticks.values[STEPS - 1]
     axes.plot(ticks.values[:STEPS], curve[:STEPS], color=style.BLUE)
     axes.set_xlim(low, high)
-    labels = style.number_axis(axes.xaxis, 1.3 if ticks.incomplete else 1.95)
+    labels = style.number_axis(axes.xaxis, 1.3 if ticks.incomplete else 1.95, dated)
     if ticks.incomplete:
         place = high + 0.3 * (high - low)
         axes.axvline(high + 0.08 * (high - low), color=style.PALE, linewidth=0.9)

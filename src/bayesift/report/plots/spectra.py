@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayesift.arrays import Floats, ratio
-from bayesift.model.disclosure import FEW_UNITS
+from bayesift.model.reference import LEAST_UNITS
 from bayesift.report import style
 from bayesift.report.study import NothingToDraw, Study
 from bayesift.table.wavelengths import wavelengths_in
@@ -35,7 +35,7 @@ def spectra(result: Any) -> Figure:
     study = Study.of(result)
     rows, runs = study.rows, study.spectra[:MOST_SPECTRA]
     counts = np.bincount(rows.labels, minlength=len(study.names))
-    shown = [k for k in study.largest(len(style.COLOURS)).tolist() if counts[k] >= FEW_UNITS]
+    shown = [k for k in study.largest(len(style.COLOURS)).tolist() if counts[k] >= LEAST_UNITS]
     if not (runs and shown):
         raise NothingToDraw(
             "This plot needs a spectrum: a run of columns that form a smooth curve."

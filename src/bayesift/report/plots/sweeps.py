@@ -1,14 +1,17 @@
 """What the nomogram and the effect curves share: two classes, and values to try in each column."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesift import text
 from bayesift.arrays import Array, Floats
 from bayesift.errors import InputError, listing
+from bayesift.model.reference import LEAST_UNITS
 from bayesift.report import style
-from bayesift.report.plots.columns import FEWEST_SHOWN, quantiles
+from bayesift.report.plots.columns import quantiles
 from bayesift.report.study import NothingToDraw, Study
 from bayesift.table.block import Block
 from bayesift.table.labels import class_positions
@@ -116,13 +119,14 @@ class Pair(NamedTuple):
         values, weights = (each[self.has_row & present] for each in (values, rows.kernel_weights))
         if numeric := rows.schema.is_numeric(at):
             distinct, counts = np.unique(values, return_counts=True)
-            shown = distinct[counts >= FEWEST_SHOWN]
+            shown, dated = distinct[counts >= LEAST_UNITS], self.study.is_dated(at)
             if len(distinct) > FEW_VALUES or len(shown) < min(len(distinct), 2):
-                shown = distinct
                 low, high = quantiles(values, weights, [0.02, 0.98])
-                span = (low, high) if low < high else (shown[0], shown[-1])
-                shown = style.round_values(*span, 8, whole=bool((shown % 1 == 0).all()))
-            names = style.numbers(shown)
+                span = (low, high) if low < high else (distinct[0], distinct[-1])
+                numbers = partial(style.round_numbers, whole=bool((distinct % 1 == 0).all()))
+                shown, names = style.round_dates(*span, 8) if dated else numbers(*span, 8)
+            else:
+                names = [*map(text.date, shown)] if dated else style.numbers(shown)
         else:
             sizes, levels = np.bincount(values, weights), rows.schema.levels[at] or ()
             shown = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_LEVELS)]
