@@ -215,6 +215,19 @@ def test_an_id_that_recurs_is_a_feature_when_kept_and_its_rare_combinations_are_
     assert kept.score(table[:2000], "y") > without.score(table[:2000], "y") + 0.1
 
 
+def test_a_few_rare_levels_do_not_let_the_model_keep_combinations_of_two_rows():
+    random = np.random.default_rng(0)
+    country = np.r_[random.integers(70, size=5910), 70 + np.arange(90) // 3]
+    agent = random.integers(12, size=len(country))
+    odds = random.normal(0, 1.5, (100, 12))[country, agent] + 9 * (country >= 70) * (
+        country % 2 - 0.5
+    )
+    model = bs.AutoBayes().fit(named(np.c_[country, agent]), random.random(6000) < expit(odds))
+    assert "columns_with_rare_levels" in model.model_.details
+    assert any(" by " in description for description, *_ in model.model_.details["terms"])
+    assert "columns_in_rare_combinations" not in model.model_.details
+
+
 def test_a_search_finds_the_cells_that_a_list_of_all_combinations_does():
     random = np.random.default_rng(0)
     keys = np.unique(random.integers(900 * 700, size=5000))

@@ -13,10 +13,11 @@ from bayesift.table.folds import in_several_groups
 from bayesift.table.grid import Axis, Grid
 
 # A combination with fewer rows has no effect of its own, as that would tell of these rows. The
-# lower bound holds beside a column whose levels of a few rows the model keeps. Saving then says so.
+# lower bound holds beside a column in which levels of a few rows are usual, and which the model
+# keeps. Only there do such combinations gain anything. Saving then says so.
 LEAST_ROWS, LEAST_ROWS_OF_RARE = 5, 2
 LEAST_OTHER_ROWS = 50  # of all the rare combinations, for them to have one effect together
-MANY_RARE = 10  # levels of under LEAST_ROWS that make such a column
+MANY_RARE, RARE_SHARE = 10, 0.05  # such levels, and their share of the rows, that make them usual
 
 
 class EffectTable(NamedTuple):
@@ -69,7 +70,8 @@ class Design:
         if axis.edges is not None:
             return False
         rows = self.sample.level_rows[axis.source][1:]
-        return bool(np.count_nonzero((rows > 0) & (rows < LEAST_ROWS)) >= MANY_RARE)
+        rare = rows[(rows > 0) & (rows < LEAST_ROWS)]
+        return bool(len(rare) >= MANY_RARE and rare.sum() >= RARE_SHARE * rows.sum())
 
 
 def has_rare_combinations(table: EffectTable) -> bool:
