@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from bayesift.cli.compiling import compiling_ahead
 from bayesift.cli.help import Purpose
 from bayesift.cli.options import (
     MODEL_HELP,
@@ -24,6 +25,7 @@ from bayesift.recipes.catalogue import MODELS
 from bayesift.report.terminal import show, show_json, tell
 
 
+@compiling_ahead()
 def evaluate(
     *,
     source: TrainingOptions,

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+from bayesift.cli.compiling import compiling_ahead
 from bayesift.cli.help import Purpose
 from bayesift.cli.options import (
     MODEL_HELP,
@@ -20,6 +21,7 @@ from bayesift.progress import task
 from bayesift.report.terminal import tell
 
 
+@compiling_ahead()
 def fit(
     *,
     source: TrainingOptions,

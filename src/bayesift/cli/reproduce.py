@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from bayesift.cli.compiling import compiling_ahead
 from bayesift.cli.help import Purpose
 from bayesift.cli.options import option
 from bayesift.cli.paths import check_output
@@ -9,6 +10,7 @@ from bayesift.progress import task
 from bayesift.report.terminal import show, tell
 
 
+@compiling_ahead()
 def reproduce(
     *,
     data: Annotated[

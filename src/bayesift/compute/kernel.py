@@ -5,10 +5,13 @@ import logging
 import os
 import threading
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ParamSpec, TypeVar, get_args, get_type_hints
 
 import numpy as np
@@ -23,6 +26,9 @@ log = logging.getLogger("bayesift")
 _lock = threading.Lock()
 _interpreting = ContextVar("interpreting", default=False)
 _unregistered: list[Callable[..., Any]] = []
+_loaders: defaultdict[str, list[Callable[[], None]]] = defaultdict(list)  # of each module's kernels
+
+on_cache_miss: Callable[[], None] | None = None  # called as a kernel starts to be compiled into it
 
 if hasattr(os, "register_at_fork"):  # a child forked in mid-compilation would inherit held locks
     os.register_at_fork(
@@ -46,17 +52,28 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """
     compiled: Callable[P, R] | None = None
 
+    def load() -> None:
+        nonlocal compiled
+        with _lock:
+            compiled = compiled or _compile(function)
+
     @functools.wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> R:
-        nonlocal compiled
         if compiled is None:
             if _interpreting.get():
                 return function(*arguments, **keywords)
-            with _lock:
-                compiled = compiled or _compile(function)
+            _uninterrupted(load)
+            assert compiled is not None
         return compiled(*arguments, **keywords)
 
+    _loaders[function.__module__].append(load)
     return call
+
+
+def compile_module(module: ModuleType) -> None:
+    """Compile or load each kernel that the module defines."""
+    for load in _loaders[module.__name__]:
+        load()
 
 
 @contextmanager
@@ -69,6 +86,26 @@ def interpreted() -> Iterator[None]:
             yield
     finally:
         _interpreting.reset(token)
+
+
+def _uninterrupted(work: Callable[[], None]) -> None:
+    """Wait for `work` on a thread of its own, which finishes it even if the wait is interrupted.
+
+    Inside Numba, a KeyboardInterrupt may be lost in a callback, or leave its tables half built.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    done: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            work()
+            done.set_result(None)
+        except BaseException as error:
+            done.set_exception(error)
+
+    threading.Thread(target=run).start()
+    return done.result()
 
 
 def _compile(function: Callable[P, R]) -> Callable[P, R]:
@@ -88,6 +125,8 @@ def _compile(function: Callable[P, R]) -> Callable[P, R]:
             log.info(
                 "Compiling for this machine. Later runs skip this, if a cache folder is writable."
             )
+            if caching and on_cache_miss:
+                on_cache_miss()
 
         def on_end(self, _: object) -> None:
             pass
@@ -98,11 +137,13 @@ def _compile(function: Callable[P, R]) -> Callable[P, R]:
     signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
     build = functools.partial(numba.njit, signature, nogil=True, no_cfunc_wrapper=True, **OPTIONS)
     compiled: Callable[P, R]
+    caching = True
     with event.install_listener("numba:compile", Announcer()):
         try:
             with _checked_cache(function):
                 compiled = build(cache=True)(function)
         except (RuntimeError, OSError):  # no cache folder is writable, or the disk is full
+            caching = False
             compiled = build()(function)
     return compiled
 

@@ -45,6 +45,11 @@ def spread(value: float) -> Vector:
     return np.full(WIDTH, value, np.float64)
 
 
+def spread_from(array: Floats, at: int) -> Vector:
+    """The value at `at` in every lane."""
+    return spread(array.reshape(-1)[at])
+
+
 def unless_nan(tested: Vector, vector: Vector) -> Vector:
     """`vector`, with 0 wherever `tested` is NaN."""
     return np.where(np.isnan(tested), 0.0, vector)

@@ -60,6 +60,10 @@ def _spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, empty, indexes)
 
 
+def _spread_from(builder: Any, data: Any, at: Any) -> Any:
+    return _spread(builder, builder.load(builder.gep(data, [at])))
+
+
 def _masked(builder: Any, data: Any, at: Any, count: Any) -> tuple[Any, Any]:
     steps = ir.Constant(ir.VectorType(count.type, WIDTH), list(range(WIDTH)))
     address = builder.bitcast(builder.gep(data, [at]), VECTOR.as_pointer())
@@ -104,6 +108,7 @@ _define(simd.load, SIMD, _PLACE, _load)
 _define(simd.store, types.void, (*_PLACE, SimdType), _store)
 _define(simd.prefetch, types.void, _PLACE[:2], _prefetch)
 _define(simd.spread, SIMD, (types.Float,), _spread)
+_define(simd.spread_from, SIMD, _PLACE[:2], _spread_from)
 _define(simd.unless_nan, SIMD, (SimdType, SimdType), _unless_nan)
 _define(simd.any_nan, types.boolean, (SimdType,), _any_nan)
 for _operator, _emit in (

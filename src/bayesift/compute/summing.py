@@ -4,6 +4,8 @@ Empty `weights` stand for ones. Values are measured from `origin`, the first val
 cell and column, so that a large offset costs no precision and a constant gives exactly zero.
 """
 
+from typing import Any
+
 import numpy as np
 
 from bayesift.arrays import (
@@ -19,7 +21,17 @@ from bayesift.arrays import (
     OutInts1,
 )
 from bayesift.compute.kernel import inlined, kernel
-from bayesift.compute.simd import WIDTH, Vector, any_nan, load, prefetch, spread, store, unless_nan
+from bayesift.compute.simd import (
+    WIDTH,
+    Vector,
+    any_nan,
+    load,
+    prefetch,
+    spread,
+    spread_from,
+    store,
+    unless_nan,
+)
 
 
 @kernel
@@ -121,7 +133,7 @@ def add_products(
         store(waiting, at + width, 1, spread(root))
         filled[cell] += 1
         if filled[cell] == depth:
-            _add_lower_products(waiting, cell, depth, products)
+            _add_lower_products(waiting, np.intp(cell), filled[cell], products)
             filled[cell] = 0
     for cell in range(len(filled) if last else 0):
         if filled[cell]:
@@ -133,24 +145,24 @@ def add_products(
 
 
 @inlined
-def _add_lower_products(waiting: Floats, cell: int, count: int, products: Floats) -> None:
+def _add_lower_products(waiting: Floats, cell: Any, count: Any, products: Floats) -> None:
     """Add the lower triangle of W'W, for the first `count` rows W of the cell's buffer.
 
     A tile is six rows by one SIMD vector, which fits the registers of any processor. The last tile
     may read into the buffer's next row; those products are not stored.
     """
-    size, padded, rows = products.shape[1], waiting.shape[2], waiting[cell].ravel()
+    size, padded, first = products.shape[1], waiting.shape[2], cell * waiting.shape[1]
     for i in range(0, size, 6):
         for j in range(0, min(i + 6, size), WIDTH):
             a = b = c = d = e = f = spread(0.0)
-            for row in range(count):
-                across, at = load(rows, row * padded + j, WIDTH), row * padded + i
-                a = a + across * spread(rows[np.uint64(at)])
-                b = b + across * spread(rows[np.uint64(at + 1)])
-                c = c + across * spread(rows[np.uint64(at + 2)])
-                d = d + across * spread(rows[np.uint64(at + 3)])
-                e = e + across * spread(rows[np.uint64(at + 4)])
-                f = f + across * spread(rows[np.uint64(at + 5)])
+            for row in range(first, first + count):
+                across, at = load(waiting, row * padded + j, WIDTH), row * padded + i
+                a = a + across * spread_from(waiting, at)
+                b = b + across * spread_from(waiting, at + 1)
+                c = c + across * spread_from(waiting, at + 2)
+                d = d + across * spread_from(waiting, at + 3)
+                e = e + across * spread_from(waiting, at + 4)
+                f = f + across * spread_from(waiting, at + 5)
             line = i
             for total in (a, b, c, d, e, f):
                 _add(products, (cell * size + line) * size + j, (size - j) * (line < size), total)
