@@ -112,7 +112,7 @@ class Checker:
         )
         if not len(data):
             raise InputError("The table has no rows with a label. Give it some.")
-        data = self.as_named(data).numbered(places)
+        data = self.as_named(data).at_hand(n_jobs).numbered(places)
         if groups is not None:
             data = replace(
                 data, groups=encode_groups(groups, len(data), cleaner.names.groups, places)

@@ -97,7 +97,7 @@ def open_dataset(
     if not (trained or options or isinstance(table, TableSource) or is_elsewhere(table)):
         opened = open_columns(table)
     if opened and opened.names is None:  # an array has no names to check
-        data = Labelled.of(opened, *roles).numbered()
+        data = Labelled.of(opened, *roles).at_hand(n_jobs).numbered()
         names = None if groups is None else one_column(groups, len(data), "groups")
         dataset = Dataset(Part(data, n_jobs, groups=names))
         dataset.table, dataset.groups_given, dataset.finds_units = table, groups is not None, True

@@ -12,11 +12,12 @@ from bayesift.arrays import Array, Ints
 from bayesift.errors import InputError
 from bayesift.progress import advance, unwatched
 from bayesift.table.checks.cleaning import Cleaner, RawBlock, Spellings, TextCounts
-from bayesift.table.checks.leaks import rows_to_search, scattered_rows
+from bayesift.table.checks.leaks import rows_to_search
 from bayesift.table.checks.spelling import MOST_SPELLINGS, usual_spellings
 from bayesift.table.labelled import Labelled
 from bayesift.table.lost_columns import EmptyColumns
 from bayesift.table.recoding import concatenated
+from bayesift.table.sampling import scattered_rows
 from bayesift.table.values import count_codes
 
 # The rows of each class. Rows without a label are counted under None.

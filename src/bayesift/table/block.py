@@ -46,11 +46,9 @@ class Block:
 
     def __getitem__(self, rows: slice | Array) -> "Block":
         if not isinstance(rows, slice):
-            numbers, codes = (
-                [take_rows(view, rows)] if view.shape[1] else []
-                for view in (self._numbers, self._codes)
+            part = Block(
+                len(rows), [take_rows(self._numbers, rows)], [take_rows(self._codes, rows)]
             )
-            part = Block(len(rows), numbers, codes)
         else:
             part = Block(len(range(self.rows)[rows]), [self._numbers[rows]], [self._codes[rows]])
             part.places = None if self.places is None else self.places[rows]

@@ -65,15 +65,30 @@ class PolarsColumns:
         return PolarsColumns(self._frame[rows])
 
     def write(self, out: Array) -> None:
-        import polars as pl
-
         frame = self._frame
         if polars_is_inherited():
             ColumnArrays([column.to_numpy() for column in frame]).write(out)
-            return
-        if len(frame) >= _LONG and any(frame.null_count().row(0)):
-            frame = frame.select_seq(pl.all().cast(pl.Float64).fill_null(np.nan))
-        _write(frame.to_numpy(), out)
+        elif len(frame) >= _LONG and any(frame.null_count().row(0)):
+            _write(_nulls_as_nan(frame).to_numpy(), out)
+        else:
+            _write(frame.to_numpy(), out)
+
+
+def polars_arrays(columns: list[Any]) -> list[Array]:
+    """Polars columns of numbers, with NaN for null. One without nulls is seldom copied."""
+    if columns and len(columns[0]) >= _LONG and not polars_is_inherited():
+        import polars as pl
+
+        if incomplete := {column.name: column for column in columns if column.has_nulls()}:
+            filled = _nulls_as_nan(pl.DataFrame(list(incomplete.values())))
+            columns = [filled[each.name] if each.name in incomplete else each for each in columns]
+    return [column.to_numpy() for column in columns]
+
+
+def _nulls_as_nan(frame: Any) -> Any:
+    import polars as pl
+
+    return frame.select_seq(pl.all().cast(pl.Float64).fill_null(np.nan))
 
 
 class SparseRows:
@@ -96,8 +111,8 @@ ColumnView = Array | ColumnArrays | PolarsColumns | SparseRows
 
 def side_by_side(views: Sequence[ColumnView], rows: int) -> ColumnView:
     """One column view from any number of them. Only arrays can be joined."""
-    if len(views) == 1:
-        return views[0]
+    if len(views) <= 1:
+        return views[0] if views else np.empty((rows, 0), np.int32)
     columns = [column for view in views for column in np.asarray(view).T]
     return ColumnArrays(columns) if columns else np.empty((rows, 0), np.int32)
 
@@ -108,6 +123,8 @@ def is_row_major(view: ColumnView) -> bool:
 
 def take_rows(view: ColumnView, rows: Array) -> ColumnView:
     # `take` is the faster of the two, but first copies an array of any other layout.
+    if not view.shape[1]:
+        return np.empty((len(rows), 0), np.int32)
     if isinstance(view, np.ndarray) and view.flags.c_contiguous:
         return view.take(rows, axis=0)
     return view[rows]

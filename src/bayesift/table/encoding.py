@@ -12,7 +12,7 @@ from bayesift.compute.threads import parallel_map
 from bayesift.errors import InputError, listing, tell_of
 from bayesift.limits import MAX_COLUMNS, MAX_SPARSE_COLUMNS
 from bayesift.table.block import PIECE, Block
-from bayesift.table.column_views import ColumnArrays
+from bayesift.table.column_views import ColumnArrays, is_row_major
 from bayesift.table.free_text import documents_of, is_free_text
 from bayesift.table.levels import (
     FLAG_LEVELS,
@@ -260,7 +260,8 @@ def _is_matrix(source: Opened, order: Sequence[int]) -> bool:
 def _matrix_block(source: Opened, order: Sequence[int]) -> Block:
     matrix = source.matrix
     assert matrix is not None
-    return Block(len(matrix), [matrix if isinstance(order, range) else matrix[:, order]])
+    block = Block(len(matrix), [matrix if isinstance(order, range) else matrix[:, order]])
+    return block.packed() if matrix.size <= PIECE and not is_row_major(matrix) else block
 
 
 @lru_cache(8)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints, ratio
-from bayesift.table.block import Block
+from bayesift.table.block import PIECE, Block
 from bayesift.table.encoding import encode
 from bayesift.table.labels import check_weights, encode_groups, encode_labels
 from bayesift.table.schema import Schema
 
 UNWEIGHTED = np.empty(0)
+PACKED_CELLS = 2**22  # 32 MB of numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,12 @@ class Labelled:
         """As `Block.numbered`."""
         self.block.numbered(places)
         return self
+
+    def at_hand(self, n_jobs: int | None) -> "Labelled":
+        """With a packed block, if the table is small enough to be copied for all its uses."""
+        if not PIECE < len(self) * self.block.width <= PACKED_CELLS:
+            return self
+        return replace(self, block=self.block.packed(n_jobs))
 
     def in_folds(self, folds: Ints | None, count: int = 1) -> "Labelled":
         return replace(self, folds=folds, fold_count=count)

@@ -14,6 +14,7 @@ MOSTLY_MISSING = "mostly_missing"  # the key in `details`
 USUAL_SHARE = 0.5  # of missing values, which is assumed for a column that `details` does not list
 CHANCE = 1e-6  # bounds the chance that a sound column has no value in any of the rows
 LEAST_ROWS = 20  # fewer are within that chance at the usual share
+PROBED_ROWS = 16  # in which most incomplete columns show a value
 SAMPLED_VALUES, SAMPLED_ROWS = 2**16, 200  # bound the training rows that give the shares
 
 
@@ -25,15 +26,16 @@ class EmptyColumns(NamedTuple):
 
     @staticmethod
     def of(block: Block, schema: Schema) -> "EmptyColumns":
-        """The first row clears nearly every column, so a sound table costs next to nothing."""
+        """The first rows clear nearly every column, so a sound table costs next to nothing."""
         if block.is_sparse or not len(block):
             return EmptyColumns(len(block))
-        empty = _missing(block[:1])[0]
-        for rows in block.pieces() if empty.any() else ():
-            empty &= _missing(block[rows]).all(axis=0)
-            if not empty.any():
-                break
-        positions = np.compress(empty, schema.numeric + schema.categorical) if empty.any() else ()
+        if not np.count_nonzero(empty := _missing(block[:1])[0]):
+            return EmptyColumns(len(block))
+        for rows in (slice(PROBED_ROWS), *block.pieces()):
+            empty &= np.logical_and.reduce(_missing(block[rows]))
+            if not np.count_nonzero(empty):
+                return EmptyColumns(len(block))
+        positions = np.compress(empty, schema.numeric + schema.categorical)
         return EmptyColumns(len(block), frozenset(map(int, positions)))
 
     def merge(self, other: "EmptyColumns") -> "EmptyColumns":
@@ -74,7 +76,10 @@ def missing_details(block: Block, schema: Schema) -> dict[str, Any]:
     if block.is_sparse:
         return {}
     count = max(SAMPLED_VALUES // max(block.width, 1), SAMPLED_ROWS)
-    shares = _missing(block[:: -(-len(block) // count)]).mean(axis=0)
+    missing = _missing(block[:: -(-len(block) // count)])
+    if np.count_nonzero(missing) <= USUAL_SHARE * len(missing):
+        return {}
+    shares = np.bincount(missing.ravel().nonzero()[0] % block.width) / len(missing)
     positions = schema.numeric + schema.categorical
     mostly = {
         schema.names[positions[at]]: float(shares[at])
@@ -85,7 +90,9 @@ def missing_details(block: Block, schema: Schema) -> dict[str, Any]:
 
 def _missing(block: Block) -> Flags:
     """Rows x the numbers and then the categories."""
+    if not block.codes.shape[1]:
+        return np.isnan(block.numbers)
     absent = block.codes < 0
     for slot, new in block.new_levels.items():
         absent[:, slot] &= ~new
-    return np.hstack([np.isnan(block.numbers), absent])
+    return np.concatenate([np.isnan(block.numbers), absent], axis=1)

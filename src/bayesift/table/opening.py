@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesift.arrays import Array
 from bayesift.errors import InputError
+from bayesift.forks import polars_is_inherited
 from bayesift.table.block import PIECE, Block
-from bayesift.table.column_views import ColumnArrays, ColumnView, PolarsColumns
+from bayesift.table.column_views import ColumnArrays, ColumnView, PolarsColumns, polars_arrays
 from bayesift.table.quantities import numbers_or_levels
 from bayesift.table.schema import Schema, refuse_repeats
 from bayesift.table.values import Distinct, is_a, native
@@ -41,6 +42,9 @@ class Opened:
     plain: frozenset[int] = frozenset()
     contents: dict[int, Array | Distinct] = field(default_factory=dict)
     parsed: dict[int, Any] = field(default_factory=dict)
+    # The columns that have a type of number, and their values if a frame gives them in one array.
+    _typed: Sequence[int] = ()
+    _together: Array | None = None
 
     def content(self, at: int, name: str) -> Array | Distinct:
         """A column's numbers, or its distinct values if it holds none."""
@@ -69,8 +73,18 @@ class Opened:
         """The levels of a pandas index, by name, but for those that are columns too."""
         return {}
 
-    def numbers_view(self, places: Sequence[int], converted: Mapping[int, Array]) -> ColumnView:
+    def numbers_view(self, places: list[int], converted: Mapping[int, Array]) -> ColumnView:
         """The numbers of some columns. Those that are not plain come `converted`."""
+        if converted or (together := self._together) is None:
+            return self._gathered(places, converted)
+        if places == self._typed:
+            return together
+        slots = np.searchsorted(self._typed, places)
+        if together.size < PIECE:
+            return together[:, slots]
+        return ColumnArrays([together[:, slot] for slot in slots])
+
+    def _gathered(self, places: list[int], converted: Mapping[int, Array]) -> ColumnView:
         return ColumnArrays(
             [converted[at] if at in converted else self.column(at) for at in places]
         )
@@ -192,7 +206,7 @@ class _Pandas(Opened):
         names, dtypes = tuple(map(str, frame.columns.tolist())), frame.dtypes.tolist()
         super().__init__(len(frame), len(names), names)
         plain = [at for at, t in enumerate(dtypes) if isinstance(t, np.dtype) and t.kind in "iuf"]
-        self._frame, self._plain, self._together = frame, plain, None
+        self._frame, self._typed = frame, plain
         self._columns: dict[int, Any] = {}
         if len(plain) == self.width and (frame.size < PIECE or _is_one_array(frame, dtypes)):
             self._together = frame.to_numpy()
@@ -205,17 +219,6 @@ class _Pandas(Opened):
         # An empty column may turn out to hold text in a later batch.
         self.plain = frozenset(plain) - self._perhaps_empty()
         self.matrix = self._together if len(self.plain) == self.width else None
-
-    def numbers_view(self, places: Sequence[int], converted: Mapping[int, Array]) -> ColumnView:
-        together: Array | None = self._together
-        if together is not None and self.plain.issuperset(places):
-            if list(places) == self._plain:
-                return together
-            slots = np.searchsorted(self._plain, places)
-            if together.size < PIECE:
-                return together[:, slots]
-            return ColumnArrays([together[:, slot] for slot in slots])
-        return super().numbers_view(places, converted)
 
     def index(self) -> dict[str, Any]:
         if is_a(index := self._frame.index, "pandas", "RangeIndex") and index.name is None:
@@ -232,13 +235,13 @@ class _Pandas(Opened):
         self._columns = {at: native(c) for at, (_, c) in zip(places, frame.items(), strict=True)}
 
     def _perhaps_empty(self) -> set[int]:
-        if not self._plain:
+        if not self._typed:
             return set()
         if self._together is None:
-            first = np.array([self.column(at)[:_PROBED_ROWS] for at in self._plain]).T
+            first = np.array([self.column(at)[:_PROBED_ROWS] for at in self._typed]).T
         else:
             first = self._together[:_PROBED_ROWS]
-        return {self._plain[at] for at in np.isnan(first).all(axis=0).nonzero()[0]}
+        return {self._typed[at] for at in np.logical_and.reduce(first != first).nonzero()[0]}
 
     def _column(self, at: int) -> Any:
         return self._columns[at] if at in self._columns else native(self._frame.iloc[:, at])
@@ -253,29 +256,41 @@ def _is_one_array(frame: Any, dtypes: list[Any]) -> bool:
 
 
 class _Polars(Opened):
+    """A small frame gives its numbers in one array. Each column of another is converted once."""
+
     def __init__(self, frame: Any) -> None:
-        self._columns, types = frame.get_columns(), _plain_polars_types()
-        rows = frame.height
+        rows, types = frame.height, _plain_polars_types()
         super().__init__(rows, frame.width, tuple(frame.columns))
-        self.plain = frozenset(
-            at
-            for at, (column, dtype) in enumerate(zip(self._columns, frame.dtypes, strict=True))
-            if type(dtype) in types and column.null_count() < rows
-        )
+        self._frame, self._arrays = frame, dict[int, Array]()
+        typed = [at for at, dtype in enumerate(frame.dtypes) if type(dtype) in types]
+        small, unsure = 0 < rows * len(typed) < PIECE, typed
+        if small and len(typed) == self.width and not polars_is_inherited():
+            self._together = frame.to_numpy(order="c")
+            unsure = np.isnan(self._together[0]).nonzero()[0].tolist()
+        elif small:
+            lines = np.array([self._columns[at].to_numpy() for at in typed], np.float64)
+            self._together, unsure = lines.T, [typed[a] for a in np.isnan(lines[:, 0]).nonzero()[0]]
+        empty = [at for at in unsure if self._columns[at].null_count() == rows]
+        self._typed, self.plain = typed, frozenset(typed).difference(empty)
+        self.matrix = self._together if len(self.plain) == self.width else None
+
+    @cached_property
+    def _columns(self) -> list[Any]:
+        return list(self._frame.get_columns())
 
     def _column(self, at: int) -> Any:
         return self._columns[at]
 
-    def numbers_view(self, places: Sequence[int], converted: Mapping[int, Array]) -> ColumnView:
+    def _gathered(self, places: list[int], converted: Mapping[int, Array]) -> ColumnView:
         import polars as pl
 
-        columns = self._columns.copy()
+        columns, arrays = self._columns.copy(), self._arrays
         if self.rows * len(places) <= _COPIED_CELLS or all(
             columns[at].n_chunks() == 1 and not columns[at].has_nulls() for at in places
         ):
-            return ColumnArrays(
-                [converted[a] if a in converted else columns[a].to_numpy() for a in places]
-            )
+            new = [at for at in places if at not in arrays and at not in converted]
+            arrays.update(zip(new, polars_arrays([columns[at] for at in new]), strict=True))
+            return ColumnArrays([converted[at] if at in converted else arrays[at] for at in places])
         for at, values in converted.items():
             columns[at] = pl.Series(columns[at].name, values.astype(np.float64, copy=False))
         return PolarsColumns(pl.DataFrame([columns[at] for at in places]))

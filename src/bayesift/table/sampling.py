@@ -10,7 +10,7 @@ and still end with the sample that it would give in memory.
 """
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -20,12 +20,20 @@ from bayesift.table.labelled import Labelled
 # A class gets about this many rows, or all that it has, even if the sample must grow for them.
 LEAST_CLASS_ROWS = 8
 LEAST_WHOLE_GROUPS = 500  # that a sample must hold, if it is to take them whole
+_TABULATED = 2**15  # draws of the usual seed, as seeding costs more than a small table's draws
 _GOLDEN_RATIO = 0.6180339887498949  # its fractional part
 
 
 def uniform_draws(rows: int, seed: int, before: int = 0) -> Floats:
     """The draws of `rows` rows that have `before` rows ahead of them in the table."""
+    if seed == 0 and before + rows <= _TABULATED:
+        return _first_draws()[before : before + rows].copy()
     return np.random.Generator(np.random.PCG64([seed, 1]).advance(before)).random(rows)
+
+
+@cache
+def _first_draws() -> Floats:
+    return np.random.Generator(np.random.PCG64([0, 1])).random(_TABULATED)
 
 
 def priorities(draws: Floats, labels: Ints, counts: Array, least: int = LEAST_CLASS_ROWS) -> Floats:

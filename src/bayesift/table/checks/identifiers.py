@@ -1,7 +1,6 @@
 """Columns that say which row or which subject it is, and nothing about its class."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -55,17 +54,17 @@ def named_as_identifier(name: str) -> bool:
 
 
 def screen_whole_numbers(
-    source: Opened, places: Sequence[int], labels: Array
+    source: Opened, places: list[int], labels: Array
 ) -> tuple[list[int], list[int]]:
     """Those of some plain numeric columns that may number the rows, and those that may number
     subjects of one class each, to judge by their first rows, all at once."""
     if not places:
         return [], []
-    head = row_major(source.numbers_view(places, {})[:_MORE_ROWS], np.float64)
-    whole = np.flatnonzero((head[:_FIRST_ROWS] == head[:_FIRST_ROWS].round()).all(axis=0))
-    if not len(whole):
+    view = source.numbers_view(places, {})
+    first = row_major(view[:_FIRST_ROWS], np.float64)
+    if not len(whole := np.logical_and.reduce(first == np.rint(first)).nonzero()[0]):
         return [], []
-    order = (head := head[:, whole]).argsort(axis=0)
+    order = (head := row_major(view[:_MORE_ROWS], np.float64)[:, whole]).argsort(axis=0)
     ordered, classes = head[order, np.arange(len(whole))], labels[order]
     repeated = ordered[1:] == ordered[:-1]
     repeats = repeated.sum(axis=0)

@@ -1,13 +1,13 @@
 """A column that holds the answer, which makes a classifier look better than it is."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints, starts_of
+from bayesift.arrays import Array, Flags, Floats, Ints, starts_of
 from bayesift.errors import listing
-from bayesift.table.checks.subjects import FEWEST_UNNAMED_UNITS
 from bayesift.table.labelled import Labelled
+from bayesift.table.sampling import scattered_rows
 
 # Bounds on the rows and cells that are searched.
 MOST_ROWS, MOST_CELLS, LEAST_ROWS = 5000, 400_000, 100
@@ -20,24 +20,11 @@ _LARGE_PART, _LARGE_PART_OF_CLASS, _LEAST_SURPRISE = 0.25, 0.4, 25
 _PARTIAL_ROWS, _SCREENED_ROWS, _MOST_LEVELS, _MOST_CLASSES = 2000, 64, 200, 50
 
 
-def scattered_rows(rows: int, count: int) -> Array:
-    """At most `count` positions from all over a table, shuffled, at a cost that ignores its size.
-    Shuffling keeps ties in a sorted table from proving anything."""
-    if rows <= min(count, MOST_ROWS):
-        shuffled: Array = _draws()[:rows].argsort()
-        return shuffled
-    count = min(count, MOST_ROWS)
-    strata = _draws()[:count].argsort()
-    positions: Array = (strata * rows // count + _draws()[:count][::-1] * (rows // count)).astype(
-        int
-    )
-    return positions
-
-
-@cache
-def _draws() -> Floats:
-    """A common seed might be the very one that drew a simulated table's classes."""
-    return np.random.default_rng([0, MOST_ROWS]).random(MOST_ROWS)
+@lru_cache(16)
+def _shuffled(count: int) -> Array:
+    """A fixed permutation, so that the ties of a sorted table prove nothing. A common seed might
+    be the very one that drew a simulated table's classes."""
+    return np.random.default_rng([0, MOST_ROWS]).random(count).argsort()
 
 
 def rows_to_search(width: int) -> int:
@@ -46,6 +33,7 @@ def rows_to_search(width: int) -> int:
 
 def giveaway_notices(data: Labelled, target: str) -> list[str]:
     rows = scattered_rows(len(data), rows_to_search(data.block.width))
+    rows = rows[_shuffled(len(rows))]
     remedy = "If that is not known when a prediction is needed, leave it out with --drop."
     if found := giveaways(data, rows):
         return [f"{listing(found)} alone give{'s' * (len(found) == 1)} away {target!r}. {remedy}"]
@@ -66,47 +54,62 @@ def partial_giveaways(data: Labelled, rows: Array) -> list[tuple[float, str, str
     if len(rows) < _SCREENED_ROWS or len(sizes) > _MOST_CLASSES:
         return []
     ordered, run = np.sort(data.block[rows[:_SCREENED_ROWS]].numbers, axis=0), _SCREENED_ROWS // 8
-    lumpy = np.flatnonzero((ordered[run:] == ordered[:-run]).any(axis=0) | np.isnan(ordered[-1]))
+    repeats = np.logical_or.reduce(ordered[run:] == ordered[:-run])
+    lumpy = (repeats | np.isnan(ordered[-1])).nonzero()[0]
     few = [slot for slot, size in enumerate(schema.sizes) if size <= _MOST_LEVELS]
     if not (len(lumpy) or few):
         return []
-    block, labels = data.block[rows], data.labels[rows]
-    numbers = block.numbers[:, lumpy]
-    # A number that many rows share is one of these, or it is missing, which is slot 0.
-    tried = np.vstack(
-        [ordered[run :: 2 * run, lumpy], np.fmin.reduce(numbers), np.fmax.reduce(numbers)]
-    )
-    slots = np.where(numbers == numbers, len(tried) + 1, 0)
-    for slot, values in enumerate(tried, 1):
-        slots[numbers == values] = slot
+    block = data.block[rows]
+    tried, slots = _common_values(block.numbers.T[lumpy], ordered[run :: 2 * run, lumpy])
     starts = starts_of([len(tried) + 2] * len(lumpy) + [schema.sizes[slot] + 1 for slot in few])
-    cells = (np.hstack([slots, block.codes[:, few].clip(-1) + 1]) + starts[:-1]) * len(sizes)
-    counts = np.bincount((cells + labels[:, None]).ravel(), minlength=starts[-1] * len(sizes))
-    counts = counts.reshape(-1, len(sizes))
-    counts = np.vstack([counts, sizes - counts])  # the rows with each value, then those without
-    top, totals = counts.argmax(axis=1), counts.sum(axis=1)
-    columns, found = [schema.numeric[s] for s in lumpy] + [schema.categorical[s] for s in few], {}
+    cells = np.concatenate([slots, block.codes.T[few] + 1]) + starts[:-1, None]
+    cells += data.labels[rows] * starts[-1]
+    counts = np.bincount(cells.ravel(), minlength=len(sizes) * starts[-1]).reshape(len(sizes), -1)
+    # The rows with each value, and then those without it.
+    counts = np.concatenate([counts, sizes[:, None] - counts], axis=1)
+    found: dict[str, tuple[float, str, str, str]] = {}
     for place in _of_one_class(counts, sizes):
         without, cell = divmod(place, int(starts[-1]))
         at = int(starts.searchsorted(cell, "right")) - 1
-        name, levels = schema.names[columns[at]], schema.levels[columns[at]]
-        slot = cell - starts[at]
-        values = ["missing", *(map(repr, levels) if levels else (f"{v:g}" for v in tried[:, at]))]
-        if slot < len(values) and name not in found:
-            value, label = "not " * without + values[slot], str(data.classes[top[place]])
-            found[name] = totals[place] / len(rows), name, value, label
+        column = (
+            schema.numeric[lumpy[at]]
+            if at < len(lumpy)
+            else schema.categorical[few[at - len(lumpy)]]
+        )
+        name, levels, slot = schema.names[column], schema.levels[column], cell - starts[at]
+        texts = (f"{value:g}" for value in tried[:, at]) if levels is None else map(repr, levels)
+        if slot < len(values := ["missing", *texts]) and name not in found:
+            share, label = (
+                counts[:, place].sum() / len(rows),
+                data.classes[counts[:, place].argmax()],
+            )
+            found[name] = share, name, "not " * without + values[slot], str(label)
     return list(found.values())
 
 
+def _common_values(lines: Floats, quantiles: Floats) -> tuple[Floats, Array]:
+    """A number that many rows share is one of some `quantiles`, or an extreme.
+
+    From columns x rows `lines`: values x columns of those numbers, and each cell's slot. That is 0
+    for a missing value, then one for each of the numbers, and last one for all others.
+    """
+    ends = [np.fmin.reduce(lines, axis=1), np.fmax.reduce(lines, axis=1)]
+    tried = np.concatenate([quantiles, ends])
+    slots = (lines == lines) * np.int8(len(tried) + 1)
+    for slot, values in enumerate(tried[:, :, None], 1):
+        slots[lines == values] = slot
+    return tried, slots
+
+
 def _of_one_class(counts: Array, sizes: Array) -> list[int]:
-    """Which of sets x classes `counts` have many rows, nearly all of one class; largest first."""
-    top, totals, rows = counts.argmax(axis=1), counts.sum(axis=1), sizes.sum()
-    least = _LARGE_PART * rows
-    if len(sizes) == 2:
-        least = np.minimum(least, _LARGE_PART_OF_CLASS * sizes[top])
-    pure = (counts.max(axis=1) >= totals * (1 - _ERRORS / 2)) & (totals >= least)
-    pure &= totals * np.log(rows / sizes[top].clip(1)) > _LEAST_SURPRISE
-    return sorted(np.flatnonzero(pure).tolist(), key=lambda place: -totals[place])
+    """Which of classes x sets `counts` have many rows, nearly all of one class; largest first."""
+    totals, rows = np.add.reduce(counts), int(sizes.sum())
+    least = np.minimum(
+        _LARGE_PART * rows, _LARGE_PART_OF_CLASS * sizes[:, None] if len(sizes) == 2 else rows
+    )
+    classes, places = ((counts >= totals * (1 - _ERRORS / 2)) & (totals >= least)).nonzero()
+    surprising = totals[places] * np.log(rows / np.maximum(sizes[classes], 1)) > _LEAST_SURPRISE
+    return sorted(places[surprising].tolist(), key=lambda place: (-totals[place], place))
 
 
 def giveaways(data: Labelled, rows: Array) -> list[str]:
@@ -115,40 +118,55 @@ def giveaways(data: Labelled, rows: Array) -> list[str]:
     Levels do so if each has one class. Numbers do so if, once sorted, the class changes no more
     often than there are classes. A column also does if it is missing for exactly some classes.
     """
-    sizes = np.bincount(data.labels[rows])
-    others, classes = len(rows) - int(sizes.max(initial=0)), int(np.count_nonzero(sizes))
-    if len(rows) < max(_FEWEST_ROWS, 4 * classes) or others < _FEWEST_OTHERS:
+    schema, sizes = data.schema, np.bincount(labels := data.labels[rows])
+    top, classes = int(sizes.argmax()) if len(rows) else 0, int(np.count_nonzero(sizes))
+    if (
+        len(rows) < max(_FEWEST_ROWS, 4 * classes)
+        or (others := len(rows) - int(sizes[top])) < _FEWEST_OTHERS
+    ):
         return []
-    allowed, schema = int(_ERRORS * others), data.schema
-    most_levels = min(len(rows) / 5, max(3 * classes, FEWEST_UNNAMED_UNITS))  # more name subjects
-    # Errors among some rows are errors among all, so a few rows clear nearly every table.
-    for some in (rows[: 4 * classes + 8 * allowed + 24], rows):
+    allowed, most_levels = int(_ERRORS * others), min(len(rows) / 5, 3 * classes)
+    few = np.array(schema.sizes) <= most_levels
+    # Errors among some rows are errors among all. A few rows, of which about half are outside the
+    # largest class, therefore clear nearly every column.
+    balanced = labels != top
+    balanced[:: max(int(sizes[top]) // others, 1)] = True
+    slots, codes = np.arange(len(schema.numeric)), np.arange(len(few))
+    for some in (rows[balanced][: 4 * classes + 6 * allowed + 28], rows):
         block, labels = data.block[some], data.labels[some]
-        numbers, codes = block.numbers, block.codes
-        ordered = labels[numbers.argsort(axis=0, kind="stable")]
-        by_order = (ordered[1:] != ordered[:-1]).sum(axis=0) <= classes - 1 + 2 * allowed
-        found = [schema.numeric[slot] for slot in np.flatnonzero(by_order)]
-        for columns, missing in (
-            (schema.numeric, numbers != numbers),
-            (schema.categorical, codes < 0),
-        ):
-            if len(slots := np.flatnonzero(missing.any(axis=0))):
-                errors = _errors(missing[:, slots].astype(np.int32), labels, 2)
-                found += [columns[slot] for slot in slots[errors <= allowed]]
-        if few := [slot for slot, size in enumerate(schema.sizes) if size <= most_levels]:
-            errors = _errors(codes[:, few] + 1, labels, int(most_levels) + 1)
-            found += [schema.categorical[few[at]] for at in np.flatnonzero(errors <= allowed)]
-        if not found:
-            break
-    return [schema.names[at] for at in sorted(set(found))]
+        lines, levels = block.numbers.T[slots], block.codes.T[codes]
+        ordered = labels[lines.argsort(kind="stable")]
+        changes = np.add.reduce(ordered[:, 1:] != ordered[:, :-1], axis=1, dtype=np.int32)
+        missing = _missing_reveals(np.concatenate([lines != lines, levels < 0]), labels, allowed)
+        by_level = few[codes]
+        if np.count_nonzero(by_level):
+            by_level[by_level] = _errors(levels[by_level] + 1, labels) <= allowed
+        slots = slots[(changes <= classes - 1 + 2 * allowed) | missing[: len(lines)]]
+        codes = codes[by_level | missing[len(lines) :]]
+        if not (len(slots) or len(codes)):
+            return []
+    found = [schema.numeric[at] for at in slots] + [schema.categorical[at] for at in codes]
+    return [schema.names[at] for at in sorted(found)]
 
 
-def _errors(levels: Ints, labels: Ints, size: int) -> Array:
-    """For each of rows x columns `levels` under `size`: the rows not of their level's top class."""
-    columns, classes = levels.shape[1], np.int64(labels.max() + 1)
-    cells = levels + np.arange(columns) * size
-    pairs, counts = np.unique(cells * classes + labels[:, None], return_counts=True)
-    best = np.zeros(columns * size, np.int64)
+def _missing_reveals(missing: Flags, labels: Ints, allowed: int) -> Flags:
+    """Which of columns x rows flags tell the class, with no more than the `allowed` errors."""
+    if not np.count_nonzero(missing):
+        return np.zeros(len(missing), bool)
+    # To set some rows apart mends no more errors than there are such rows.
+    counts, errors = np.add.reduce(missing, axis=1), len(labels) - np.bincount(labels).max()
+    reveals: Flags = np.minimum(counts, len(labels) - counts) >= errors - allowed
+    if np.count_nonzero(reveals):
+        reveals[reveals] = _errors(missing[reveals], labels) <= allowed
+    return reveals
+
+
+def _errors(levels: Array, labels: Ints) -> Array:
+    """For each of columns x rows `levels`, the rows that are not of their level's top class."""
+    classes, size = int(labels.max()) + 1, int(levels.max()) + 1
+    cells = levels + np.arange(0, len(levels) * size, size)[:, None]
+    pairs, counts = np.unique(cells * classes + labels, return_counts=True)
+    best = np.zeros(len(levels) * size, np.int64)
     np.maximum.at(best, pairs // classes, counts)
-    errors: Array = len(labels) - best.reshape(columns, size).sum(axis=1)
+    errors: Array = len(labels) - best.reshape(-1, size).sum(axis=1)
     return errors
