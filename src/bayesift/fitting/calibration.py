@@ -6,14 +6,20 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, starts_of
+from bayesift.arrays import Array, Floats, ratio, starts_of
 from bayesift.compute.threads import serial_blas
 from bayesift.fitting.calibration_map import evidence_bound, fit_calibration_map
 from bayesift.fitting.credence import independent_units
 from bayesift.fitting.novelty import MOST_LEVELS, fit_novelty
 from bayesift.fitting.steps import derived
 from bayesift.forms.step import Step
-from bayesift.model.calibration import Calibration, CalibrationMap, count_missing, nonconformity_of
+from bayesift.model.calibration import (
+    LEADS,
+    Calibration,
+    CalibrationMap,
+    count_missing,
+    nonconformity_of,
+)
 from bayesift.model.conformal import ConformalQuantiles
 from bayesift.table.block import Block
 from bayesift.table.dates import date_slots
@@ -47,7 +53,9 @@ def calibration_of(
         if fitted := None if as_it_is else _bounded_map(evidence, rows, shares, mapped):
             fitted.apply(evidence := evidence.copy(), np.zeros(len(shares)))
             evidence += fitted.shifts
-        nonconformity = nonconformity_of(evidence, shares)[np.arange(len(rows)), rows.labels]
+        of_all = nonconformity_of(evidence, shares)
+        nonconformity = of_all[np.arange(len(rows)), rows.labels]
+        leading = _leading(of_all, rows) if len(shares) > 2 else None
         nonconformity += (optimism := 0.0 if mapped else OPTIMISM / independent_units(rows))
         novelty, distances = None, ConformalQuantiles(np.empty(0), np.empty(0))
         if not (typical := derived(_novelty_sample(known), steps)).block.is_sparse:
@@ -57,13 +65,25 @@ def calibration_of(
     )
     counts = len(rows), int(missing[9 * len(missing) // 10]) if len(missing) else 0
     quantiles = _by_class(nonconformity, rows)
-    return Calibration(fitted, shares, quantiles, novelty, distances, *counts, optimism)
+    return Calibration(
+        fitted, shares, quantiles, novelty, distances, *counts, optimism, leading=leading
+    )
 
 
 def _bounded_map(evidence: Floats, rows: Labelled, shares: Floats, mapped: bool) -> CalibrationMap:
     fitted = fit_calibration_map(evidence, rows, shares > 0) if mapped else None
     fitted = fitted or CalibrationMap.identity(shares > 0)
     return replace(fitted, bound=evidence_bound(rows, shares))
+
+
+def _leading(nonconformity: Floats, rows: Labelled) -> Floats:
+    """`Calibration.leading`, from rows x classes of scores, which it overwrites."""
+    truth, width = (np.arange(len(rows)), rows.labels), len(LEADS) + 1
+    true_scores, nonconformity[truth] = nonconformity[truth], np.inf
+    cells = rows.labels * width + LEADS.searchsorted(nonconformity.min(axis=1) - true_scores)
+    weights = np.bincount(cells, rows.weights, nonconformity.shape[1] * width).reshape(-1, width)
+    beyond = weights[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return ratio(beyond[:, 1:], beyond[:, :1])
 
 
 def _novelty_sample(data: Labelled) -> Labelled:

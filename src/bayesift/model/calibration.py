@@ -16,6 +16,7 @@ from bayesift.table.block import Block
 from bayesift.table.schema import Schema
 
 FAR_KNEE = 1e6  # nats; so far out that the map is a straight line wherever the bound is not
+LEADS = np.array([0, 0.03, 0.1, 0.3, 1, 3])  # nats, at which `Calibration.leading` is counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,8 @@ class Calibration(
     `optimism` is the allowance, in nats, that has been added to every nonconformity score.
     `in_training` is a class's position, a share, and the fitted model's nonconformity score that
     this share of the class's training rows are within. Only a chosen threshold needs it.
+    Of three classes or more, `leading` has the share of each one's held-out rows in which it was
+    ahead of the best other class by more than each of LEADS.
     """
 
     map: CalibrationMap | None
@@ -106,6 +109,7 @@ class Calibration(
     usual_missing: int
     optimism: float = 0.0
     in_training: Floats | None = None
+    leading: Floats | None = None
 
     def nonconformity_limits(self, rate: float) -> Floats:
         """For each class, the nonconformity score that its own rows exceed at this rate.
@@ -158,6 +162,7 @@ class Calibration(
             and all(quantiles.is_valid() for quantiles in (*self.nonconformity, self.distances))
             and (self.novelty is None or self.novelty.is_valid(schema))
             and (self.in_training is None or shaped((3,), self.in_training))
+            and (self.leading is None or shaped((classes, len(LEADS)), self.leading))
             and (self.map is None or self.map.is_valid(classes))
         )
 

@@ -105,7 +105,7 @@ function record() {
   const shown = rows.slice(0, MOST_BARS).map(({ label, low, rows }) => (
     { label, share: low, style: "chosen", figure: rows ? `at least ${floor(low)}` : "untested" }));
   const text = "The share of each class that it recognises, judged on cases held out from training. "
-    + "The figures allow for chance, and close calls count as missed. "
+    + "The figures allow for chance. "
     + (rows.length > MOST_BARS ? `These are the ${MOST_BARS} weakest classes. ` : "")
     + "It may do worse on cases from another place or time.";
   return [bars(shown), paragraph(text, "quiet")];
