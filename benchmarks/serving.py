@@ -47,15 +47,23 @@ def mixed_table():
 
 
 def fit_both(table, target, folder):
+    """To four fifths of the rows. Returns each one's log loss on the others."""
     from lightgbm import LGBMClassifier
+    from sklearn.metrics import log_loss
+    from sklearn.model_selection import train_test_split
 
     from bayesift import AutoBayes
 
-    AutoBayes().fit(table, target).save(folder / "model.bayes")
-    X = table.drop(columns=target)
+    X, y = table.drop(columns=target), table[target]
     categories = dict.fromkeys(X.select_dtypes(exclude="number"), "category")
-    peer = LGBMClassifier(verbose=-1, n_jobs=1).fit(X.astype(categories), table[target])
+    train, test = train_test_split(np.arange(len(y)), test_size=0.2, stratify=y, random_state=0)
+    model = AutoBayes().fit(table.iloc[train], target)
+    model.save(folder / "model.bayes")
+    coded = X.astype(categories)
+    peer = LGBMClassifier(verbose=-1, n_jobs=1).fit(coded.iloc[train], y.iloc[train])
     (folder / "peer.pickle").write_bytes(pickle.dumps((peer, categories)))
+    answers = model.predict_proba(X.iloc[test]), peer.predict_proba(coded.iloc[test])
+    return [log_loss(y.iloc[test], each, labels=peer.classes_) for each in answers]
 
 
 @contextmanager
@@ -114,7 +122,7 @@ async def beside_upload(port, requests, content):
     return await client(port, requests, upload.done)
 
 
-def compare(ports, requests):
+def compare(ports, requests, losses):
     first = {name: asyncio.run(load(port, requests, 1, 0))[0][0] for name, port in ports.items()}
     runs = {(name, clients): [] for name in ports for clients in (1, CLIENTS)}
     for name, clients in [*runs] * TURNS:
@@ -124,15 +132,17 @@ def compare(ports, requests):
     many = f"{CLIENTS} clients"
     print_header(
         "Server",
+        "Log loss",
         "First request",
         "Median",
         "Requests a second",
         f"The same, {many}",
         f"99th percentile, {many}",
     )
-    for name in ports:
+    for name, loss in zip(ports, losses, strict=True):
         print_row(
             name,
+            f"{loss:.3f}",
             duration(first[name]),
             duration(np.median(times[name, 1])),
             *(f"{rates[name, clients]:,.0f}" for clients in (1, CLIENTS)),
@@ -153,12 +163,12 @@ def main():
     rows = json.loads(X.dropna().head(500).to_json(orient="records"))
     requests = [request("/predict", json.dumps([row]).encode()) for row in rows]
     with tempfile.TemporaryDirectory() as name:
-        fit_both(table, target, folder := Path(name))
+        losses = fit_both(table, target, folder := Path(name))
         with (
             running("-m", "bayesift", "serve", folder / "model.bayes", "--port") as ours,
             running("-c", PEER, folder / "peer.pickle") as peer,
         ):
-            compare({"bayesift, auto": ours, "FastAPI, pandas, LightGBM": peer}, requests)
+            compare({"bayesift, auto": ours, "FastAPI, pandas, LightGBM": peer}, requests, losses)
             content = X.sample(200_000, replace=True, random_state=0).to_csv(index=False).encode()
             times = asyncio.run(beside_upload(ours, requests, content))
     print(

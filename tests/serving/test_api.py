@@ -1,5 +1,6 @@
 """The API and its guards, through the application object and with no listener."""
 
+import asyncio
 import gzip
 import io
 import json
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from fastapi import Request
 from fastapi.testclient import TestClient
 from polars.testing import assert_frame_equal
 from served import MARKUP, patients
@@ -17,7 +19,7 @@ from bayesift import InputError, NaiveBayes
 from bayesift.files.writing import write_table
 from bayesift.model.file import read_model
 from bayesift.serving.answering import Answerer
-from bayesift.serving.application import application
+from bayesift.serving.application import MOST_UPLOADS, Service, application
 from bayesift.serving.guard import token_for
 
 LIMIT = 1_000_000
@@ -195,6 +197,37 @@ def test_a_worker_that_dies_is_replaced(model_file):
         worker.join()
         first, second = (client.post("/predict/file", content=NEW.write_csv()) for _ in range(2))
     assert (first.status_code, second.status_code) == (422, 200)
+
+
+def test_uploads_take_turns_and_hold_up_no_short_request(model_file, monkeypatch):
+    monkeypatch.setattr("bayesift.serving.application.STALL_SECONDS", 0.3)
+    service, read = Service(Answerer(read_model(model_file), {}), LIMIT), []
+
+    def request(name, *pieces):
+        """Its client stalls after these pieces, unless the last is empty."""
+        left = list(pieces)
+
+        async def receive():
+            if not left:
+                await asyncio.Event().wait()
+            read.append(name)
+            return {"type": "http.request", "body": left[0], "more_body": bool(left.pop(0))}
+
+        return service.predict(
+            Request({"type": "http", "headers": [], "query_string": ""}, receive)
+        )
+
+    async def scene():
+        long = [request(at, b" " * 40_000, b" ") for at in range(MOST_UPLOADS + 2)]
+        stalled = asyncio.gather(*long, return_exceptions=True)
+        while len(read) < 2 * MOST_UPLOADS + 2:
+            await asyncio.sleep(0)
+        assert (await request("short", json.dumps([ROW]).encode(), b"")).status_code == 200
+        assert [read.count(at) for at in range(len(long))] == [2] * MOST_UPLOADS + [1, 1]
+        assert all("upload paused" in str(error) for error in await stalled)
+
+    asyncio.run(scene())
+    service.workers.stop()
 
 
 def test_a_failure_logs_no_row(client, monkeypatch, caplog):

@@ -23,6 +23,8 @@ from bayesift.serving.workers import Workers, too_large
 
 # Bounds on a request that the server's own process answers: quickly, or with reasons in a thread.
 SHORT_BYTES = 2**15
+MOST_UPLOADS = 4  # bounds the longer requests that are held in memory; others wait unread
+STALL_SECONDS = 60  # bounds the pause in an upload, which keeps those others waiting
 NOTICE_BYTES = 3000  # bounds their header, which a proxy may hold to 4 kB
 JSON = "application/json"
 PAGE_FILES = {"/": "html", "/page.css": "css", "/page.js": "js"}
@@ -50,7 +52,7 @@ class Service:
         rates = {name: answerer.settings.get(name) for name in ("error_rate", "unknown_rate")}
         policy = predictor_for(answerer, Asked()).policy
         self.facts = describe(policy) | rates | {"most_bytes": most_bytes}
-        self.workers = Workers(answerer, most_bytes)
+        self.workers, self.uploads = Workers(answerer, most_bytes), asyncio.Semaphore(MOST_UPLOADS)
 
     @asynccontextmanager
     async def lifespan(self, _: FastAPI) -> AsyncIterator[None]:
@@ -64,13 +66,13 @@ class Service:
         """Classify a list of rows. Each answer has the columns of `bayesift predict`, and the
         header Bayesift-Notices has any notices, as a JSON list."""
         asked = Asked(**parameters.parse(request.query_params, parameters.OF_ROWS))
-        body = await self._body(request)
-        if len(body) > SHORT_BYTES:
-            answers, notices = await self.workers.run(Answerer.rows, body, asked)
-        elif asked.explain:
-            answers, notices = await asyncio.to_thread(self.answerer.rows, body, asked)
-        else:
-            answers, notices = self.answerer.rows(body, asked)
+        async with self._body(request) as body:
+            if len(body) > SHORT_BYTES:
+                answers, notices = await self.workers.run(Answerer.rows, body, asked)
+            elif asked.explain:
+                answers, notices = await asyncio.to_thread(self.answerer.rows, body, asked)
+            else:
+                answers, notices = self.answerer.rows(body, asked)
         return Response(answers, headers=_with_notices(notices), media_type=JSON)
 
     async def predict_file(self, request: Request) -> Response:
@@ -80,14 +82,15 @@ class Service:
             raise InputError("Send the file itself as the body, as curl --data-binary @FILE does.")
         asked = Asked(**{name: given.pop(name) for name in Asked._fields if name in given})
         name, ending = given.pop("name", "the file"), given.pop("format", "csv")
-        upload = Upload(name, await self._body(request), given)
-        if ending == "preview":
-            preview = await self.workers.run(Answerer.preview, upload, asked)
-            return JSONResponse(preview, headers=HEADERS)
-        with TemporaryDirectory(prefix="bayesift-") as folder:  # goes even if a worker dies
-            path = Path(folder, f"answers.{ending}")
-            notices = await self.workers.run(Answerer.write, upload, asked, path)
-            content = await asyncio.to_thread(path.read_bytes)
+        async with self._body(request) as body:
+            upload = Upload(name, body, given)
+            if ending == "preview":
+                preview = await self.workers.run(Answerer.preview, upload, asked)
+                return JSONResponse(preview, headers=HEADERS)
+            with TemporaryDirectory(prefix="bayesift-") as folder:  # goes even if a worker dies
+                path = Path(folder, f"answers.{ending}")
+                notices = await self.workers.run(Answerer.write, upload, asked, path)
+                content = await asyncio.to_thread(path.read_bytes)
         saving = {"Content-Disposition": f"attachment; filename={path.name}"}
         return Response(content, 200, _with_notices(notices) | saving, MEDIA_TYPES[ending])
 
@@ -99,16 +102,35 @@ class Service:
         """Answers once the model is loaded. It needs no token."""
         return {"status": "ok"}
 
-    async def _body(self, request: Request) -> bytes:
-        """Refused by its declared length, or else as soon as it has grown past the limit."""
-        pieces, size = [], 0
+    @asynccontextmanager
+    async def _body(self, request: Request) -> AsyncIterator[bytes]:
+        """A long one waits for its turn among the uploads, and keeps it until it is answered. It is
+        refused by its declared length, or else as soon as it has grown past the limit."""
         if int(request.headers.get("content-length", 0)) > self.most_bytes:
             raise too_large(self.most_bytes)
-        async for piece in request.stream():
-            pieces.append(piece)
-            if (size := size + len(piece)) > self.most_bytes:
+        body, pieces = bytearray(), request.stream()
+        async for piece in pieces:
+            body += piece
+            if len(body) > min(SHORT_BYTES, self.most_bytes):
+                break
+        else:
+            yield bytes(body)
+            return
+        async with self.uploads:
+            while len(body) <= self.most_bytes and (piece := await _next_piece(pieces)):
+                body += piece
+            if len(body) > self.most_bytes:
                 raise too_large(self.most_bytes)
-        return b"".join(pieces)
+            whole, body = bytes(body), bytearray()
+            yield whole
+
+
+async def _next_piece(pieces: AsyncIterator[bytes]) -> bytes:
+    """Empty at the end of the body."""
+    try:
+        return await asyncio.wait_for(anext(pieces, b""), STALL_SECONDS)
+    except TimeoutError:
+        raise InputError(f"The upload paused for {STALL_SECONDS} seconds. Send it again.") from None
 
 
 def application(answerer: Answerer, host: str, token: str | None, most_bytes: int) -> FastAPI:
