@@ -28,7 +28,7 @@ def gaussians_in(model):
         for slack in (1e-6, 0.3) if form.basis is not None else ():
             yield features, zero, (1 + slack) * identity - basis @ np.linalg.pinv(basis)
         if isinstance(form, Gaussians):
-            precisions = np.broadcast_to(form.precisions, (len(form.means), *identity.shape))
+            precisions = np.broadcast_to(form.precisions(), (len(form.means), *identity.shape))
             yield from zip(
                 [features] * len(precisions), form.means @ basis.T, precisions, strict=True
             )

@@ -88,7 +88,7 @@ def contents(statistic):
             return contents(Scatter.of(data, categories)) | marginals
         case Scatter(owners):
             products = statistic._with_flags(tuple(sorted(set(owners)))).products
-            pairs = np.broadcast_to(statistic.pair_weight, statistic.scatter.shape)
+            pairs = np.broadcast_to(statistic.pair_freedom(False), statistic.scatter.shape)
             return dict(enumerate(statistic.marginals()), products=products, pairs=pairs)
         case NgramCounts(_, shape, keys, weight):
             return {"shape": np.array(shape), "keys": keys, "weight": weight}

@@ -2,7 +2,7 @@
 
 The NumPy bodies here define the operations, and run when Numba's JIT is off. In a compiled kernel,
 `compute/simd_code.py` puts vector instructions in their place. Arrays are C-contiguous float64, and
-`at` counts values from the array's start. Vectors add, subtract and multiply.
+`at` counts values from the array's start. Vectors add, subtract, multiply and divide.
 """
 
 import math
@@ -47,7 +47,20 @@ def spread(value: float) -> Vector:
 
 def spread_from(array: Floats, at: int) -> Vector:
     """The value at `at` in every lane."""
-    return spread(array.reshape(-1)[at])
+    return array.ravel()[at : at + 1].repeat(WIDTH)
+
+
+def maximum(first: Vector, second: Vector) -> Vector:
+    return np.where(first > second, first, second)
+
+
+def sqrt(vector: Vector) -> Vector:
+    return np.sqrt(vector)
+
+
+def log(vector: Vector) -> Vector:
+    """The natural logarithm. Only lanes that are positive, finite and not subnormal are right."""
+    return np.log(vector)
 
 
 def unless_nan(tested: Vector, vector: Vector) -> Vector:

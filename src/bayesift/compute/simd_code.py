@@ -1,5 +1,6 @@
 """Teaches Numba the functions of `compute/simd.py`, as LLVM's portable vector operations."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -72,18 +73,18 @@ def _masked(builder: Any, data: Any, at: Any, count: Any) -> tuple[Any, Any]:
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     type_ = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, type_, f"llvm.{name}.p0")
+    function = cgutils.get_or_insert_function(builder.module, type_, f"llvm.{name}")
     return builder.call(function, arguments)
 
 
 def _load(builder: Any, data: Any, at: Any, count: Any) -> Any:
     address, mask = _masked(builder, data, at, count)
-    return _call(builder, f"masked.load.v{WIDTH}f64", VECTOR, address, ALIGNMENT, mask, ZEROS)
+    return _call(builder, f"masked.load.v{WIDTH}f64.p0", VECTOR, address, ALIGNMENT, mask, ZEROS)
 
 
 def _store(builder: Any, data: Any, at: Any, count: Any, values: Any) -> None:
     address, mask = _masked(builder, data, at, count)
-    _call(builder, f"masked.store.v{WIDTH}f64", ir.VoidType(), values, address, ALIGNMENT, mask)
+    _call(builder, f"masked.store.v{WIDTH}f64.p0", ir.VoidType(), values, address, ALIGNMENT, mask)
 
 
 def _prefetch(builder: Any, data: Any, at: Any) -> None:
@@ -91,7 +92,36 @@ def _prefetch(builder: Any, data: Any, at: Any) -> None:
         builder.gep(data, [builder.add(at, at.type(AHEAD))]), cgutils.voidptr_t
     )
     for_reading, into_all_caches, as_data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
-    _call(builder, "prefetch", ir.VoidType(), address, for_reading, into_all_caches, as_data)
+    _call(builder, "prefetch.p0", ir.VoidType(), address, for_reading, into_all_caches, as_data)
+
+
+def _maximum(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+def _sqrt(builder: Any, values: Any) -> Any:
+    return _call(builder, f"sqrt.v{WIDTH}f64", VECTOR, values)
+
+
+def _log(builder: Any, values: Any) -> Any:
+    """LLVM would call the C library for each lane. With x = m 2**e and m in [1, 2), this gives
+    (e + 1/2) log 2 + 2 atanh(s), for s = (m - sqrt 2) / (m + sqrt 2), by ten terms of its sum."""
+
+    def constant(value: float) -> Any:
+        return _spread(
+            builder, (ir.IntType(64) if isinstance(value, int) else VECTOR.element)(value)
+        )
+
+    bits = builder.bitcast(values, ir.VectorType(ir.IntType(64), WIDTH))
+    biased = builder.sitofp(builder.lshr(bits, constant(52)), VECTOR)
+    fraction = builder.and_(bits, constant(2**52 - 1))
+    m, root = builder.bitcast(builder.or_(fraction, constant(1023 << 52)), VECTOR), constant(2**0.5)
+    s = builder.fdiv(builder.fsub(m, root), builder.fadd(m, root))
+    square, series = builder.fmul(s, s), constant(2 / 19)
+    for power in range(17, 0, -2):
+        series = builder.fadd(builder.fmul(series, square), constant(2 / power))
+    whole = builder.fmul(builder.fsub(biased, constant(1022.5)), constant(math.log(2)))
+    return builder.fadd(whole, builder.fmul(series, s))
 
 
 def _unless_nan(builder: Any, tested: Any, values: Any) -> Any:
@@ -109,11 +139,15 @@ _define(simd.store, types.void, (*_PLACE, SimdType), _store)
 _define(simd.prefetch, types.void, _PLACE[:2], _prefetch)
 _define(simd.spread, SIMD, (types.Float,), _spread)
 _define(simd.spread_from, SIMD, _PLACE[:2], _spread_from)
+_define(simd.maximum, SIMD, (SimdType, SimdType), _maximum)
+_define(simd.sqrt, SIMD, (SimdType,), _sqrt)
+_define(simd.log, SIMD, (SimdType,), _log)
 _define(simd.unless_nan, SIMD, (SimdType, SimdType), _unless_nan)
 _define(simd.any_nan, types.boolean, (SimdType,), _any_nan)
 for _operator, _emit in (
     (operator.add, ir.IRBuilder.fadd),
     (operator.sub, ir.IRBuilder.fsub),
     (operator.mul, ir.IRBuilder.fmul),
+    (operator.truediv, ir.IRBuilder.fdiv),
 ):
     _define(_operator, SIMD, (SimdType, SimdType), _emit)

@@ -15,6 +15,7 @@ from bayesift.arrays import (
     Floats3,
     Ints1,
     Ints2,
+    Longs1,
     OutFloats1,
     OutFloats2,
     OutFloats3,
@@ -32,6 +33,8 @@ from bayesift.compute.simd import (
     store,
     unless_nan,
 )
+
+LEAST_FREEDOM = 1e-9  # a smaller divisor is what rounding leaves of 0
 
 
 @kernel
@@ -112,7 +115,8 @@ def add_products(
     products: OutFloats3,
     last: bool,
 ) -> bool:
-    """Add each row's weighted outer product of [deviations, 1]; say if a value was missing.
+    """Add the lower triangle of each row's weighted outer product of [deviations, 1], and say if
+    a value was missing.
 
     A missing value's deviation is 0. Rows wait in their cell's buffer, padded to whole SIMD vectors
     and by one row, until it is full or the `last` piece has come. For such thin matrices this beats
@@ -138,9 +142,6 @@ def add_products(
     for cell in range(len(filled) if last else 0):
         if filled[cell]:
             _add_lower_products(waiting, cell, filled[cell], products)
-        for i in range(width + 1):
-            for j in range(i):
-                products[cell, j, i] = products[cell, i, j]
     return incomplete
 
 
@@ -177,51 +178,69 @@ def add_flag_products(
     cells: Ints1,
     weights: Floats1,
     origin: Floats2,
-    products: OutFloats3,
+    order: Longs1,
     raised: OutInts1,
+    products: OutFloats3,
 ) -> None:
-    """Add the products of each row's raised flags with its [deviations, 1] and with each other.
+    """Add the rest of the lower triangle of the products of [deviations, levels, 1, flags].
 
-    Flags are the levels (from `starts`), then a missing-value flag for each number and each
-    category. Few are raised in a row, so this is far cheaper than a dense product. `products` is
-    cells x flags x (numbers + 1 + flags), and each pair is added in one order only.
+    Levels are indicators, counted from `starts`. Then comes a missing-value flag for each number
+    and each category. Few of either are 1 in a row, so this is far cheaper than a dense product.
+    The products of the deviations with each other and with the 1 are those of `add_products`.
+    Rows are taken in `order`. `raised` has room for a row's indicators, 1 and flags.
     """
-    width, levels = numbers.shape[1], starts[-1]
-    for row in range(len(cells)):
-        cell = np.uint32(cells[row])
+    width, size = numbers.shape[1], products.shape[1]
+    one = width + starts[-1]
+    for row in order:
+        cell = cells[row]
         weight = weights[row] if len(weights) else 1.0
         count = 0
-        for column in range(width):
-            raised[count] = levels + column
-            count += np.isnan(numbers[row, column])
         for column in range(codes.shape[1]):
-            code = codes[row, column]
-            raised[count] = starts[column] + code if code >= 0 else levels + width + column
-            count += 1
+            raised[count] = width + starts[column] + codes[row, column]
+            count += codes[row, column] >= 0
+        raised[count] = one
+        count += 1
+        for column in range(width):
+            raised[np.uint64(count)] = one + 1 + column
+            count += np.isnan(numbers[np.uint64(row), column])
+        for column in range(codes.shape[1]):
+            raised[count] = one + 1 + width + column
+            count += codes[row, column] < 0
         for first in range(count):
-            flag = np.uint32(raised[first])
-            at = (cells[row] * products.shape[1] + raised[first]) * products.shape[2]
-            for column in range(0, width, WIDTH):
+            flag = raised[first]
+            at = (cell * size + flag) * size
+            for column in range(0, width * (flag != one), WIDTH):
                 away = load(numbers, row * width + column, width - column)
-                away = away - load(origin, cells[row] * width + column, width - column)
+                away = away - load(origin, cell * width + column, width - column)
                 _add(products, at + column, width - column, unless_nan(away, away) * spread(weight))
-            products[cell, flag, width] += weight
-            for second in range(first):
-                products[cell, flag, np.uint32(width + 1 + raised[second])] += weight
+            for second in range(first + 1):
+                products[np.uint32(cell), np.uint32(flag), np.uint32(raised[second])] += weight
 
 
 @kernel
-def add_recentred(
-    products: Floats3, move: Floats2, flag_of: Ints1, line: OutFloats1, out: OutFloats3
+def write_symmetric(lower: Floats3, kept: Longs1, out: OutFloats3) -> None:
+    """Write the `kept` rows and columns, in rising order, of symmetric matrices of which only the
+    lower triangle is given. If all are kept, `out` may be the same array."""
+    for cell in range(len(out)):
+        for i in range(len(kept)):
+            line = np.uint64(kept[i])
+            for j in range(i + 1):
+                out[cell, i, j] = out[cell, j, i] = lower[cell, line, np.uint64(kept[j])]
+
+
+@kernel
+def recentre(
+    products: Floats3, move: Floats2, flag_of: Ints1, adds: bool, line: OutFloats1, out: OutFloats3
 ) -> None:
-    """Add to `out` the products of [features, 1, flags] after each observed feature gains `move`.
+    """The products of [features, 1, flags] after each observed feature gains `move`.
 
     The change is linear, feature += move * (1 - its missing-value flag), and is applied to rows and
-    then to columns. `flag_of` is -1 for a complete feature, where `line` has a spare zero.
+    then to columns. `flag_of` is -1 for a complete feature, where `line` has a spare zero. The
+    result is added to `out` if it `adds`. Else it replaces `out`, which may be the same array.
     """
     one, size = move.shape[1], products.shape[1]
     for cell in range(len(products)):
-        if products[cell, one, one] == 0:
+        if adds and products[cell, one, one] == 0:
             continue
         for i in range(size):
             step = move[cell, i] if i < one else 0.0
@@ -236,9 +255,38 @@ def add_recentred(
             total = line[one]
             if size == one + 1:
                 for j in range(one):
-                    out[cell, i, j] += move[cell, j] * total
+                    line[j] += move[cell, j] * total
             else:
                 for j in range(one):
-                    out[cell, i, j] += move[cell, j] * (total - line[flag_of[j]])
+                    line[j] += move[cell, j] * (total - line[flag_of[j]])
             for j in range(size):
-                out[cell, i, j] += line[j]
+                out[cell, i, j] = out[cell, i, j] + line[j] if adds else line[j]
+
+
+@kernel
+def add_pair_freedom(
+    products: Floats3, one: int, flag_of: Ints1, weight: Floats2, work: OutFloats2, out: OutFloats3
+) -> None:
+    """Add the divisor that makes each pair's covariance unbiased, if each of the two is centred on
+    its own observed rows: n (1 - 1/a - 1/b + n / ab), where a, b and n are the `weight` (cells x
+    features) of the rows that have the first, the second and both.
+
+    `products` has the total weight at [one, one], and that of the rows that lack both at their two
+    flags; `flag_of` is -1 for a complete feature. Runs of cells are summed into each of `out`.
+    `work` is 2 x features.
+    """
+    width, run = weight.shape[1], len(products) // len(out)
+    for cell in range(len(products)):
+        total, target = products[cell, one, one], np.uint64(cell // run)
+        for j in range(width):
+            work[0, j] = 1 / weight[cell, j] if weight[cell, j] > 0 else 0.0
+        for i in range(width):
+            flag, down, first = flag_of[i], work[0, i], weight[cell, i]
+            if i == 0 or flag != flag_of[i - 1]:
+                for j in range(width):
+                    incomplete = flag >= 0 and flag_of[j] >= 0
+                    work[1, j] = products[cell, flag, flag_of[j]] if incomplete else 0.0
+            for j in range(width):
+                both, across = max(first + weight[cell, j] - total + work[1, j], 0.0), work[0, j]
+                freedom = both * (1 - down - across + both * down * across)
+                out[target, i, j] += freedom if freedom > LEAST_FREEDOM else 0.0

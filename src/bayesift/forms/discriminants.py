@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.compute.gaussian import subtract_squares
+from bayesift.compute.gaussian import BAND
 from bayesift.compute.threads import serial_blas
 from bayesift.forms.features import Features
 from bayesift.forms.form import Form, shaped
+from bayesift.forms.gaussians import add_quadratics
 from bayesift.record import Record
 from bayesift.table.block import PIECE, Block
 from bayesift.table.schema import Schema
@@ -52,15 +53,8 @@ class Quadratic(Record, tag="Quadratic"):
 
     def evidence(self, points: Floats) -> Floats:
         """Classes x rows, from rows x rank."""
-        classes, rank = self.centres.shape
-        scores = np.zeros((len(points), classes))
-        length = max(PIECE // (classes * rank), 64)
-        for start in range(0, len(points), length):
-            whitened = self.whitening.reshape(-1, rank) @ points[start : start + length].T
-            target = scores[start : start + length]
-            subtract_squares(
-                whitened.reshape(classes, rank, -1), self.centres, self.heights, target
-            )
+        scores = np.zeros((len(points), len(self.centres)))
+        add_quadratics(points, self.whitening, self.centres, self.heights, scores)
         margins = np.negative(scores.T, order="C")
         margins -= margins.min(axis=0)
         margins += np.log(np.exp(-np.minimum(margins, 700)).sum(axis=0))
@@ -132,6 +126,10 @@ class Discriminants(Form, tag="Discriminants", stored_as={"random_features": "cr
     def columns(self, schema: Schema) -> tuple[int, ...]:
         features = self.points.features
         return tuple(sorted(set(np.compress(features.active, features.owners(schema)).tolist())))
+
+    def effort(self, schema: Schema, classes: int) -> int:
+        products = sum(quadratic.whitening.size for quadratic in self.quadratics)
+        return super().effort(schema, classes) + products // BAND
 
     def is_valid(self, schema: Schema, classes: int) -> bool:
         width, fill = len(self.points.features), self.points.fill

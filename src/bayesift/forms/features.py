@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesift.arrays import Flags, Floats, Ints, starts_of
-from bayesift.compute.gaussian import write_features
+from bayesift.compute.gaussian import clear_missing, write_features
 from bayesift.forms.form import indexes, shaped
 from bayesift.record import Record
 from bayesift.table.block import Block, columns_of
@@ -41,9 +41,10 @@ class Features(Record, tag="Features"):
         layout = self.level_starts, self.feature_starts, self.table
         if not write_features(block.numbers, self.centre, self.scale, codes, *layout, points):
             return points, None
-        missing = np.isnan(points)
-        np.putmask(points, missing, 0.0)
-        missing &= self.active
+        missing = np.empty(points.shape, np.bool_)
+        clear_missing(points.reshape(-1), missing.view(np.uint8).reshape(-1))
+        if not self.active.all():
+            missing &= self.active
         return points, missing
 
     def owners(self, schema: Schema) -> tuple[int, ...]:

@@ -6,20 +6,36 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesift.arrays import Flags, Floats, ints, starts_of
+from bayesift.arrays import Flags, Floats
 from bayesift.compute.gaussian import (
+    BAND,
     LOG_ROOT_TWO_PI,
     add_shifted,
     integrate_missing,
-    subtract_squares,
+    subtract_distances,
+    write_gradients,
 )
+from bayesift.compute.scoring import TILE
+from bayesift.compute.simd import WIDTH, padded_zeros
 from bayesift.forms.features import Features
 from bayesift.forms.form import Form, shaped
 from bayesift.forms.normals import Normals
-from bayesift.table.block import PIECE, Block
+from bayesift.table.block import Block
 from bayesift.table.schema import Schema
 
-STRIP = 32  # rows of a triangular matrix multiplied at a time, which skips most of its zeros
+ALL = slice(None)
+# Beyond this many features, and three times the rank, no features x features matrix is formed.
+MOST_DENSE_FEATURES = 400
+
+
+def add_quadratics(
+    points: Floats, whitening: Floats, centres: Floats, heights: Floats, out: Floats
+) -> None:
+    """out[row, k] += heights[k] - |whitening[k] @ points[row] - centres[k]|**2 / 2, for lower
+    triangular matrices."""
+    work = padded_zeros(BAND + min(len(points) + BAND, TILE) * centres.shape[1])
+    points, whitening, centres = map(np.ascontiguousarray, (points, whitening, centres))
+    subtract_distances(points, whitening, centres, heights, work, out)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +58,12 @@ class Gaussians(Form):
         """Add the evidence of complete rows x features."""
 
     @abstractmethod
-    def inner_precisions(self) -> Floats:
+    def inner_precisions(self, classes: slice = ALL) -> Floats:
         """Inverse covariances within the span: classes (or 1, if shared) x rank x rank."""
+
+    @abstractmethod
+    def inner_pulls(self) -> Floats:
+        """Classes x rank: precision times mean, within the span."""
 
     def add_to(self, block: Block, out: Floats) -> None:
         points, missing = self.features.apply(block)
@@ -72,18 +92,38 @@ class Gaussians(Form):
     def project(self, points: Floats) -> Floats:
         return points if self.basis is None else points @ self.basis
 
-    @cached_property
-    def precisions(self) -> Floats:
-        """Inverse covariances over all features."""
+    def precisions(self, classes: slice = ALL) -> Floats:
+        """Inverse covariances over all features: classes (or 1) x features x features."""
+        inner = self.inner_precisions(classes)
         if self.basis is None:
-            return self.inner_precisions()
-        return np.eye(len(self.basis)) / self.outside - self.basis @ self._excess @ self.basis.T
+            return inner
+        excess = inner - np.eye(inner.shape[1]) / self.outside
+        return self._with_outside(self.basis @ excess @ self.basis.T)
 
     @cached_property
     def pulls(self) -> Floats:
         """Classes x features: precision times mean."""
-        pulls: Floats = (self.inner_precisions() @ self.means[:, :, None])[:, :, 0]
-        return pulls if self.basis is None else pulls @ self.basis.T
+        return self.inner_pulls() if self.basis is None else self.inner_pulls() @ self.basis.T
+
+    def _with_outside(self, matrices: Floats) -> Floats:
+        np.einsum("kii->ki", matrices)[...] += 1 / self.outside
+        return matrices
+
+    @property
+    def _classes_per_batch(self) -> int:
+        return WIDTH
+
+    @cached_property
+    def _batches(self) -> list[tuple[int, int, Floats]]:
+        """Runs of classes, each with its precisions as features x features x (classes or 1)."""
+        batches, classes = [], len(self.means)
+        for first in range(0, classes, self._classes_per_batch):
+            stop = min(first + self._classes_per_batch, classes)
+            matrices = self.precisions(slice(first, stop)).transpose(1, 2, 0)
+            aligned = padded_zeros(matrices.size)[: matrices.size].reshape(matrices.shape)
+            aligned[...] = matrices
+            batches.append((first, stop, aligned))
+        return batches
 
     @cached_property
     def _excess(self) -> Floats:
@@ -98,19 +138,29 @@ class Gaussians(Form):
         return squares
 
     def _integrate(self, points: Floats, missing: Flags, out: Floats) -> None:
-        counts = np.count_nonzero(missing, axis=1)
-        rows = np.flatnonzero(counts)
-        if self.basis is not None and len(self.basis) > max(400, 3 * self.basis.shape[1]):
-            for row in rows:
+        """Correct `out` for the missing features, which were scored at 0."""
+        width = points.shape[1]
+        if self.basis is not None and width > max(MOST_DENSE_FEATURES, 3 * self.basis.shape[1]):
+            for row in np.flatnonzero(missing.any(axis=1)):
                 out[row] += self._integral_at_low_rank(self.basis, points[row], missing[row])
             return
-        most = counts.max(initial=0)
-        if most > 6:  # factors now cost more than sorting rows so that equal patterns share them
-            patterns = np.packbits(missing[rows], axis=1)
-            rows = rows[patterns.view(f"V{patterns.shape[1]}")[:, 0].argsort()]
-        features = ints(np.flatnonzero(missing[rows]) % missing.shape[1])
-        where, work = (ints(rows), starts_of(counts[rows]), features), np.empty((most + 2, most))
-        integrate_missing(points, *where, self.precisions, self.pulls, work, out)
+        places = np.flatnonzero(missing)
+        rows = places // width
+        absent = places - rows * width
+        by_feature = absent.astype(np.min_scalar_type(width)).argsort(kind="stable")
+        ends = np.bincount(absent, minlength=width).cumsum()
+        counts = np.bincount(rows + 1, minlength=len(points) + 1)
+        starts, most = counts.cumsum(), int(counts.max())
+        # Rows that lack as many features come together, and among them those that lack the same.
+        keys = np.bincount(rows, (1 + np.sqrt(np.arange(width) + np.pi) * 1e-6)[absent])
+        incomplete = np.flatnonzero(keys > 0)
+        order, pulls = incomplete[keys[incomplete].argsort()], self.pulls.T.copy()
+        gradients, factor = padded_zeros(len(rows), WIDTH), padded_zeros((most + 1) * most, WIDTH)
+        for first, stop, precisions in self._batches:
+            write_gradients(points, rows, by_feature, ends, precisions, gradients)
+            integrate_missing(
+                order, starts, absent, gradients, precisions, pulls, first, stop, factor, out
+            )
 
     def _integral_at_low_rank(self, basis: Floats, point: Floats, missing: Flags) -> Floats:
         """The correction of `integrate_missing`, by Woodbury's identity: no features x features."""
@@ -136,8 +186,15 @@ class SharedGaussians(Gaussians, tag="SharedGaussians"):
     def add_complete(self, points: Floats, out: Floats) -> None:
         add_shifted(np.dot(points, self.slopes), self.intercepts, out)
 
-    def inner_precisions(self) -> Floats:
+    def inner_precisions(self, classes: slice = ALL) -> Floats:
         return (self.whitening.T @ self.whitening)[None]
+
+    def inner_pulls(self) -> Floats:
+        return self.means @ self.whitening.T @ self.whitening
+
+    @property
+    def _classes_per_batch(self) -> int:
+        return len(self.means)
 
     def is_valid(self, schema: Schema, classes: int) -> bool:
         return (
@@ -164,27 +221,16 @@ class ClassGaussians(Gaussians, tag="ClassGaussians"):
     heights: Floats
 
     def add_complete(self, points: Floats, out: Floats) -> None:
-        classes, rank = self.means.shape
-        projected = self.project(points)
-        length = max(PIECE // (2 * classes * min(rank, STRIP) + 1), 256)
-        for start in range(0, len(points), length):
-            across, target = projected[start : start + length].T, out[start : start + length]
-            for strip, centres, heights in self._strips:
-                whitened = strip.dot(across[: strip.shape[1]]).reshape(*centres.shape, len(target))
-                subtract_squares(whitened, centres, heights, target)
+        add_quadratics(self.project(points), self.whitening, self.centres, self.heights, out)
 
-    @cached_property
-    def _strips(self) -> list[tuple[Floats, Floats, Floats]]:
-        (classes, rank), strips = self.means.shape, []
-        for first in range(0, rank or 1, STRIP):
-            last = min(first + STRIP, rank)
-            rows = self.whitening[:, first:last, :last].reshape(classes * (last - first), last)
-            centres = np.ascontiguousarray(self.centres[:, first:last])
-            strips.append((rows, centres, np.zeros(classes) if first else self.heights))
-        return strips
+    def inner_precisions(self, classes: slice = ALL) -> Floats:
+        return self.whitening[classes].swapaxes(1, 2) @ self.whitening[classes]
 
-    def inner_precisions(self) -> Floats:
-        return self.whitening.swapaxes(1, 2) @ self.whitening
+    def inner_pulls(self) -> Floats:
+        return (self.centres[:, None] @ self.whitening)[:, 0]
+
+    def effort(self, schema: Schema, classes: int) -> int:
+        return super().effort(schema, classes) + self.whitening.size // BAND
 
     def is_valid(self, schema: Schema, classes: int) -> bool:
         return (
@@ -204,9 +250,22 @@ class ComponentGaussians(Gaussians, tag="ComponentGaussians"):
     def add_complete(self, points: Floats, out: Floats) -> None:
         self.normals.score(self.project(points), out)
 
-    def inner_precisions(self) -> Floats:
-        precision = 2 * self.normals.curvature * self.normals.scale**2
-        return precision[:, :, None] * np.eye(self.means.shape[1])
+    def inner_precisions(self, classes: slice = ALL) -> Floats:
+        return self._diagonals[classes, :, None] * np.eye(self.means.shape[1])
+
+    def inner_pulls(self) -> Floats:
+        return self._diagonals * self.means
+
+    def precisions(self, classes: slice = ALL) -> Floats:
+        if self.basis is None:
+            return self.inner_precisions(classes)
+        excess = self._diagonals[classes, None] - 1 / self.outside
+        return self._with_outside(self.basis * excess @ self.basis.T)
+
+    @cached_property
+    def _diagonals(self) -> Floats:
+        """Classes x rank: the precision along each component."""
+        return 2 * self.normals.curvature * self.normals.scale**2
 
     def is_valid(self, schema: Schema, classes: int) -> bool:
         rank = self.means.shape[1]

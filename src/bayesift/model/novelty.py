@@ -115,7 +115,7 @@ class Novelty(Record, tag="Novelty"):
     def effort(self, incomplete: bool) -> int:
         """About how many steps of a loop it takes to score one row."""
         (classes, rank), width = self.gaussians.means.shape, len(self.gaussians.features)
-        return int(width + classes * (rank + incomplete * 2 * width**2))
+        return int(width + classes * (rank + rank**2 // 16 + incomplete * 2 * width**2))
 
     def _add_incomplete(self, block: Block, points: Floats, missing: Flags, halves: Floats) -> None:
         """Integrate missing values out or, where that costs too much, impute from the basis."""

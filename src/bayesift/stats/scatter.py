@@ -8,7 +8,13 @@ import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints, ints, ratio, starts_of
 from bayesift.compute.simd import padded_zeros
-from bayesift.compute.summing import add_flag_products, add_products, add_recentred
+from bayesift.compute.summing import (
+    add_flag_products,
+    add_pair_freedom,
+    add_products,
+    recentre,
+    write_symmetric,
+)
 from bayesift.stats.moments import Origins, long_runs
 from bayesift.stats.statistic import Alignment, Statistic, pick
 from bayesift.table.block import PIECE, columns_of
@@ -43,16 +49,26 @@ class Scatter(Statistic, tag="Scatter", stored_as={"incomplete": "gappy"}):
         """Summarise every number, and the categories at these table positions."""
         schema, width = data.schema, len(data.schema.numeric)
         owners = feature_owners(schema, categories)
-        origin, dense, sparse = _accumulate(data, categories)
+        origin, lower = _accumulate(data, categories)
+        one, kept = len(owners), np.arange(lower.shape[1])
         incomplete: tuple[int, ...] = ()
-        if sparse is not None:
-            dense, flagged = _assemble(dense, sparse, len(owners) - width)
-            incomplete = tuple((schema.numeric + categories)[at] for at in flagged)
-            origin = np.pad(origin, [(0, 0), (0, len(owners) - width)])
-        origin = origin.reshape(*data.shape, -1)
-        raw = Scatter(owners, incomplete, origin, dense.reshape(*data.shape, *dense.shape[1:]))
-        shift = ratio(raw.products[:, :, len(owners), : len(owners)], raw.weight)
-        return raw._centred_at(origin + shift, [raw])
+        if len(kept) > one + 1:
+            raised = np.flatnonzero(lower[:, one + 1 :, one].any(axis=0))
+            columns = schema.numeric + categories
+            incomplete = tuple(columns[at] for at in raised.tolist())
+            kept = np.concatenate([kept[: one + 1], one + 1 + raised])
+        products = (
+            lower if len(kept) == lower.shape[1] else np.empty((len(lower), len(kept), len(kept)))
+        )
+        write_symmetric(lower, kept, products)
+        mean = np.zeros((*data.shape, one))
+        whole = Scatter(owners, incomplete, mean, products.reshape(*data.shape, len(kept), -1))
+        shift = ratio(whole.products[:, :, one, :one], whole.weight)
+        mean[:, :, :width] = origin.reshape(*data.shape, width)
+        before = mean.copy()
+        mean += shift
+        whole._recentre(before - mean, False, whole.products)
+        return whole
 
     @property
     def weight(self) -> Floats:
@@ -61,20 +77,23 @@ class Scatter(Statistic, tag="Scatter", stored_as={"incomplete": "gappy"}):
         total = self.products[:, :, one, one, None]
         if not self.incomplete:
             return total.repeat(one, axis=2)
-        observed = total - pick(self.products[:, :, one], self._flag_of, 2)
+        flag_of = self._flag_of
+        observed = total - self.products[:, :, one, flag_of] * (flag_of >= 0)
         return np.where(observed > 1e-11 * total, observed, 0.0)
 
-    @property
-    def pair_weight(self) -> Floats:
-        """The same for each pair of features. For complete rows its last two axes have length 1."""
+    def pair_freedom(self, pooled: bool) -> Floats:
+        """The divisor of each entry of `scatter`, or if `pooled` of its sum over the classes.
+
+        For complete rows it is the weight less 1, and its last two axes have length 1.
+        """
         one = len(self.owners)
-        total = self.products[:, :, one, one, None, None]
         if not self.incomplete:
-            return total
-        flags = np.maximum(self._flag_of - one - 1, -1)
-        both = _pick_square(self.products[:, :, one + 1 :, one + 1 :], flags)
-        weight = self.weight
-        return np.maximum(weight[..., None] + weight[..., None, :] - total + both, 0)
+            freedom = np.maximum(self.products[:, :, one, one, None, None] - 1, 0)
+            return freedom.sum(axis=1, keepdims=True) if pooled else freedom
+        out = np.zeros((len(self.mean), 1 if pooled else self.mean.shape[1], one, one))
+        weight, work = np.ascontiguousarray(_by_cell(self.weight)), np.empty((2, one))
+        add_pair_freedom(_by_cell(self.products), one, self._flag_of, weight, work, _by_cell(out))
+        return out
 
     @property
     def scatter(self) -> Floats:
@@ -89,9 +108,12 @@ class Scatter(Statistic, tag="Scatter", stored_as={"incomplete": "gappy"}):
             return other.merge(self)
         incomplete = tuple(sorted({*self.incomplete, *other.incomplete}))
         ours, theirs = self._with_flags(incomplete), other._with_flags(incomplete)
-        weight = theirs.weight
-        mean = ours.mean + (theirs.mean - ours.mean) * ratio(weight, ours.weight + weight)
-        return ours._centred_at(mean, [ours, theirs])
+        first, second = ours.weight, theirs.weight
+        mean = ours.mean + (theirs.mean - ours.mean) * ratio(second, first + second)
+        products = np.empty(ours.products.shape)
+        ours._recentre((ours.mean - mean) * (first > 0), False, products)
+        theirs._recentre((theirs.mean - mean) * (second > 0), True, products)
+        return Scatter(self.owners, incomplete, mean, products)
 
     def realign(self, alignment: Alignment, like: Any) -> "Scatter":
         taken = self.take(alignment.classes, axis=1)
@@ -122,17 +144,15 @@ class Scatter(Statistic, tag="Scatter", stored_as={"incomplete": "gappy"}):
         index = np.r_[: one + 1, np.where(flags < 0, -1, one + 1 + flags)]
         return replace(self, incomplete=incomplete, products=_pick_square(self.products, index))
 
-    def _centred_at(self, mean: Floats, parts: "list[Scatter]") -> "Scatter":
-        """The sum of parts in this layout, each measured from `mean`."""
-        cells, size = mean.shape[0] * mean.shape[1], self.products.shape[-1]
-        out, line = np.zeros((cells, size, size)), np.zeros(size + 1)
-        for part in parts:
-            move = part.mean - mean
-            if self.incomplete:
-                move[part.weight == 0] = 0
-            products = part.products.reshape(out.shape)
-            add_recentred(products, move.reshape(cells, -1), self._flag_of, line, out)
-        return Scatter(self.owners, self.incomplete, mean, out.reshape(self.products.shape))
+    def _recentre(self, move: Floats, adds: bool, out: Floats) -> None:
+        """Write to `out`, or add to it, the products after each observed feature gains `move`."""
+        line, move = np.zeros(out.shape[-1] + 1), np.ascontiguousarray(_by_cell(move))
+        recentre(_by_cell(self.products), move, self._flag_of, adds, line, _by_cell(out))
+
+
+def _by_cell(array: Floats) -> Floats:
+    """The axes of fold and class as one."""
+    return array.reshape(array.shape[0] * array.shape[1], *array.shape[2:])
 
 
 @lru_cache(16)
@@ -145,17 +165,17 @@ def _pick_square(products: Floats, index: Array) -> Floats:
     return pick(pick(products, index, -2), index, -1)
 
 
-def _accumulate(
-    data: Labelled, categories: tuple[int, ...]
-) -> tuple[Floats, Floats, Floats | None]:
-    """The origins, the products of [numbers, 1], and those of the flags if any was raised."""
+def _accumulate(data: Labelled, categories: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """The origin of each cell's numbers, and the lower triangles of the products of [numbers,
+    levels, 1, flags]. Every column has a flag, unless all are complete numbers."""
     schema, width = data.schema, len(data.schema.numeric)
     count = data.shape[0] * data.shape[1]
     slots = ints([schema.slots[at] for at in categories])
     starts = starts_of([schema.size(at) for at in categories])
-    flags = starts[-1] + width + len(categories)
+    one = width + int(starts[-1])
+    size = one + 1 + width + len(categories)
     origins = Origins(count, width)
-    dense, sparse = np.zeros((count, width + 1, width + 1)), None
+    dense, whole = np.zeros((count, width + 1, width + 1)), None
     # The buffers stay in the cache where they can, but are deep enough to repay reading `dense`.
     depth = min(max(PIECE // (2 * count * (width + 1)), width, 16), 128, len(data) // count + 1)
     buffers = np.zeros(count, np.int32), padded_zeros(count, depth + 1, width + 1)
@@ -164,21 +184,14 @@ def _accumulate(
         numbers = block.numbers
         rows = cells, weights, origins.update(numbers, cells, weights)
         if add_products(numbers, *rows, *buffers, dense, at == len(runs)) or categories:
-            sparse = np.zeros((count, flags, width + 1 + flags)) if sparse is None else sparse
-            codes, raised = columns_of(block.codes, slots), np.empty(flags + 1, np.int32)
-            add_flag_products(numbers, codes, starts, *rows, sparse, raised)
-    return origins.filled(), dense, sparse
-
-
-def _assemble(dense: Floats, sparse: Floats, levels: int) -> tuple[Floats, Array]:
-    """One matrix over [numbers, levels, 1, flags], and which missing-value flags it keeps."""
-    edge = dense.shape[1]
-    raised = np.flatnonzero(sparse[:, levels:, edge - 1].any(axis=0))
-    flags = np.r_[:levels, levels + raised]
-    cross = sparse[:, flags, :edge]
-    pairs = sparse[:, flags[:, None], edge + flags]
-    pairs = pairs + pairs.swapaxes(1, 2)
-    pairs[:, range(len(flags)), range(len(flags))] = cross[:, :, -1]
-    whole = np.block([[dense, cross.swapaxes(1, 2)], [cross, pairs]])
-    order = np.r_[: edge - 1, edge : edge + levels, edge - 1, edge + levels : edge + len(flags)]
-    return whole.take(order, 1).take(order, 2), raised
+            whole = np.zeros((count, size, size)) if whole is None else whole
+            codes, raised = columns_of(block.codes, slots), np.empty(size + 1, np.int32)
+            order = np.arange(len(cells))
+            if whole.size > PIECE:  # a cell's matrix then stays in the cache for all of its rows
+                order = cells.astype(np.min_scalar_type(count)).argsort(kind="stable")
+            add_flag_products(numbers, codes, starts, *rows, order, raised, whole)
+    if whole is None:
+        return origins.filled(), dense
+    whole[:, :width, :width] = dense[:, :width, :width]
+    whole[:, one, :width], whole[:, one, one] = dense[:, width, :width], dense[:, width, width]
+    return origins.filled(), whole

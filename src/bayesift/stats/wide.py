@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from bayesift.arrays import Array, Floats, ints, ratio
+from bayesift.compute.summing import add_pair_freedom
 from bayesift.stats.counts import Counts
 from bayesift.stats.moments import Moments
 from bayesift.stats.scatter import Scatter, feature_owners
 from bayesift.stats.statistic import Alignment, Statistic, pick
-from bayesift.table.block import Block
+from bayesift.table.block import Block, columns_of
 from bayesift.table.grid import Grid
 from bayesift.table.labelled import Labelled
 
@@ -74,6 +75,20 @@ class KeptRows(Statistic, tag="KeptRows"):
             parts.append((weight, share, counts * (1 - share)))
         weight, mean, scatter = (np.concatenate(part, axis=2) for part in zip(*parts, strict=True))
         return weight, mean, scatter
+
+    def pooled_freedom(self, weight: Floats) -> Floats:
+        """As `Scatter.pair_freedom`, pooled, given the marginals' class x feature `weight`."""
+        data, schema, width = self.data, self.data.schema, weight.shape[1]
+        codes = columns_of(data.block.codes, ints([schema.slots[at] for at in self.categories]))
+        flags = np.c_[np.ones(len(data), np.bool_), np.isnan(data.block.numbers), codes < 0]
+        flag_of = Alignment.among(schema.numeric + self.categories, self.owners) + 1
+        out, work = np.zeros((1, width, width)), np.empty((2, width))
+        for k, observed in enumerate(np.ascontiguousarray(weight)):
+            rows = np.flatnonzero(data.labels == k)
+            roots = flags[rows] * np.sqrt(self.weights[rows, None])
+            add_pair_freedom((roots.T @ roots)[None], 0, flag_of, observed[None], work, out)
+        freedom: Floats = out[0]
+        return freedom
 
     def merge(self, other: Any) -> Any:
         if isinstance(other, Scatter):

@@ -49,7 +49,7 @@ class Discriminant(Joint):
         space = indicator_space(marginals, summary.schema, self.categories, self.shrinkage == 0)
         if self.shrinkage == 0:
             _refuse_degenerate(statistic, marginals, summary)
-        moments = moments_in(space, statistic, marginals)
+        moments = moments_in(space, statistic, marginals, self.pooled)
         pooled, features = moments.pooled(), space.active.sum(axis=1)
         freedom = np.maximum(summary.weight - 1, 0)
         if moments.basis is None and self.shrinkage != 0:

@@ -6,9 +6,12 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from bayesift.arrays import Flags, Floats, Ints, ints, ratio, starts_of
+from bayesift.compute.threads import spans
 from bayesift.forms.features import Features
 from bayesift.stats.scatter import Scatter
 from bayesift.stats.wide import KeptRows
+from bayesift.table.block import PIECE
+from bayesift.table.labelled import Labelled
 from bayesift.table.schema import Schema
 from bayesift.terms.marginals import Marginals
 
@@ -96,49 +99,57 @@ def features_of(
     return [Features(middle, factor, *layout, rows, used) for middle, factor, rows, used in folds]
 
 
-def moments_in(space: Space, statistic: Scatter | KeptRows, marginals: Marginals) -> ClassMoments:
+def moments_in(
+    space: Space, statistic: Scatter | KeptRows, marginals: Marginals, pooled: bool = False
+) -> ClassMoments:
+    """The classes' moments in the space; if `pooled`, with one scatter for all classes.
+
+    The scatter is a new array, which the caller may overwrite.
+    """
     scale = space.scale[:, None]
     means = marginals.apart * scale
     if isinstance(statistic, KeptRows):
         means = means if space.mixing is None else means @ space.mixing
         return _moments_of_rows(space, statistic, marginals, means[0])
-    scatter = statistic.scatter * (scale[:, :, None, :] * scale[:, :, :, None])
-    both = statistic.pair_weight
-    if not statistic.incomplete:
-        return ClassMoments(None, means, scatter, np.maximum(both - 1, 0))
-    return ClassMoments(None, means, scatter, _pair_freedom(both, marginals.weight))
+    scatter = statistic.scatter.sum(axis=1, keepdims=True) if pooled else statistic.scatter
+    scatter = scatter * (scale[:, :, None, :] * scale[:, :, :, None])
+    return ClassMoments(None, means, scatter, statistic.pair_freedom(pooled))
 
 
-def _pair_freedom(both: Floats, each: Floats) -> Floats:
-    """The divisor that makes a pair's covariance unbiased when each is centred on its own rows,
-    from the weight of the rows that have both features, and that have each."""
-    inverse = ratio(1.0, each)
-    down, across = inverse[..., None], inverse[..., None, :]
-    freedom = both * (1 - down - across + both * down * across)
-    return np.where(freedom > 1e-9, freedom, 0.0)
+def class_runs(matrices: Floats) -> list[slice]:
+    """Runs of classes whose matrices (fold x class x rank x rank) fit the cache together."""
+    return spans(matrices.shape[1], 4 * matrices.size // PIECE)
 
 
 def _moments_of_rows(
     space: Space, kept: KeptRows, marginals: Marginals, means: Floats
 ) -> ClassMoments:
-    labels, roots = kept.data.labels, np.sqrt(kept.weights)[:, None]
-    freedom = np.maximum(np.bincount(labels, kept.weights, len(means)) - 1, 0)
-    points, missing = space.features[0].apply(kept.data.block)
-    points -= means[labels]
-    points *= roots
-    if missing is not None:
-        points[missing] = 0
+    data = kept.data
+    freedom = np.maximum(np.bincount(data.labels, kept.weights, len(means)) - 1, 0)
     if kept.is_wide:
-        if missing is not None:  # such a value is its class's mean; the column keeps its variance
+        points, incomplete = _deviations(space, data, means)
+        if incomplete:  # such a value is its class's mean; the column keeps its variance
             observed = marginals.freedom[0].sum(axis=0)[space.sources]
             points *= np.sqrt(ratio(freedom.sum(), observed))
-        return _low_rank_moments(points, labels, means, freedom, kept.pooled)
-    divisor = freedom.sum(keepdims=True)[None]
+        return _low_rank_moments(points, data.labels, means, freedom, kept.pooled)
+    scatter, incomplete = np.zeros((means.shape[1],) * 2), False
+    for rows in spans(len(data), len(data) // max(len(scatter), PIECE // len(scatter))):
+        points, lacking = _deviations(space, data[rows], means)
+        scatter += points.T @ points
+        incomplete |= lacking
+    divisor = kept.pooled_freedom(marginals.weight[0]) if incomplete else freedom.sum()[None, None]
+    return ClassMoments(None, means[None], scatter[None, None], divisor[None, None])
+
+
+def _deviations(space: Space, data: Labelled, means: Floats) -> tuple[Floats, bool]:
+    """Rows x features: the root of the weight times the distance from the class's mean, or 0 where
+    a value is missing; and whether any is."""
+    points, missing = space.features[0].apply(data.block)
+    points -= means[data.labels]
+    points *= np.sqrt(data.kernel_weights)[:, None]
     if missing is not None:
-        seen, weights = ~missing * roots, marginals.weight[0]
-        classes = ((seen[labels == k], each) for k, each in enumerate(weights))
-        divisor = sum(_pair_freedom(rows.T @ rows, each) for rows, each in classes)
-    return ClassMoments(None, means[None], (points.T @ points)[None, None], divisor[None, None])
+        points *= ~missing
+    return points, missing is not None
 
 
 def _low_rank_moments(

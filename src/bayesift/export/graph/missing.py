@@ -47,7 +47,7 @@ def _integrals(graph: Graph, form: Gaussians, points: str, missing: str, most: s
     """
     add, width = graph.add, len(form.features)
     if form.basis is None:
-        basis, left, outside = np.eye(width), form.precisions, 0.0
+        basis, left, outside = np.eye(width), form.precisions(), 0.0
     else:
         outside = 1 / form.outside
         basis = form.basis

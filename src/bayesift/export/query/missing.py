@@ -114,7 +114,7 @@ class Integrator:
             lists = _lists(
                 query, some, points.cells[active].tolist(), missing.cells[active].tolist()
             )
-            precisions = form.precisions[:, active][:, :, active]
+            precisions = form.precisions()[:, active][:, :, active]
             corners = [
                 _corner(query, some, lists, precisions[k % len(precisions)], form.pulls[k, active])
                 for k in range(classes)
