@@ -15,11 +15,13 @@ from tables import mixed, numbers
 
 import bayesift as bs
 from bayesift.cli import main
+from bayesift.errors import collecting_notices
 from bayesift.recipes.catalogue import MODELS
 from bayesift.report import opening
 from bayesift.report.page import write_sections
 from bayesift.report.plots.columns import _ranges
 from bayesift.report.study import Study
+from bayesift.report.tables import worst_rows
 from bayesift.text import Table
 from bayesift.validation.evaluation import Origin
 
@@ -132,13 +134,26 @@ def test_the_worst_rows_are_named_but_not_copied(tmp_path):
     X, y = numbers()
     X[:, 0] += 20 * y + 1000
     y[41] = (y[41] + 1) % 3
-    origin = Origin(rows=np.arange(150) + 1, identifiers=pl.DataFrame({"id": np.arange(150) + 700}))
+    origin = Origin(identifiers=pl.DataFrame({"id": np.arange(150) + 700}), files=("table.csv",))
     result = replace(bs.evaluate("lda", X, y), origin=origin)
     assert report(result, tmp_path).last_table()[0][:2] == ["42", str(y[41])]
     page = report(result, tmp_path, identifiers=True)
     assert page.last_table()[0][:4] == ["42", "741", str(y[41]), str((y[41] - 1) % 3)]
     assert len(page.last_table()) == 10
     assert f"{X[41, 0]:.2f}" not in page.text.replace(",", "")
+
+
+@pytest.mark.parametrize("unlabelled", [0, 3])
+def test_a_file_is_numbered_from_one_and_a_frame_from_zero(unlabelled, tmp_path):
+    X, y = numbers(classes=2)
+    X[:, 0] += 20 * y
+    y[41] = 1 - y[41]
+    table = pl.DataFrame(X).with_columns(y=pl.Series(y).scatter(np.arange(unlabelled), None))
+    table.write_csv(path := tmp_path / "table.csv")
+    for given, number in (table, "41"), (path, "42"):
+        with collecting_notices():
+            result = bs.evaluate("lda", given, "y")
+        assert worst_rows(Study(result), False)[1].rows[0][0] == number
 
 
 def test_the_page_names_nobody_unless_asked(tmp_path):

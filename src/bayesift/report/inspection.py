@@ -13,7 +13,7 @@ from bayesift.sources.checker import Checker
 from bayesift.sources.files import Files
 from bayesift.table.checks.cleaning import RawBlock, Roles
 from bayesift.table.kinds import Kind
-from bayesift.text import Section, Table, cell, shortened
+from bayesift.text import Section, Table, cell, counted, shortened
 
 
 def describe_table(
@@ -71,8 +71,9 @@ def table_sections(facts: Mapping[str, Any]) -> list[Section]:
         role = column["role"] if column["role"] != "feature" else ""
         cells = column["name"], column["kind"], role, _values(column), f"{column['missing']:,}"
         rows.append([str(column.get("position", at + 1)), *cells])
+    size = f"{counted(facts['rows'], 'row')} and {counted(len(columns), 'column')}"
     sections: list[Section] = [
-        f"{facts['source']}: {facts['rows']:,} rows and {len(columns):,} columns.",
+        f"{facts['source']}: {size}.",
         Table("How the file was read", ["", ""], list(facts["facts"].items()), 2),
         shortened(Table("Columns", ["", "Name", "Kind", "Use", "Values", "Missing"], rows, 5)),
     ]

@@ -179,9 +179,8 @@ def _rare_rates(study: Study) -> RareRates:
 
 def _rare_answer(study: Study, rates: RareRates) -> str:
     rows = _rare_rows(study)
-    rarity = (
-        f"Those are {share(1 - study.shares.max())} of all rows{study.result.statistics.basis}."
-    )
+    rare = f"{share(1 - study.shares.max())} of all{study.result.statistics.basis}"
+    rarity = f"The{rows.removeprefix('the')} are {rare}."
     top = f"the {rates.top:.0%} of rows that it rates highest"
     right = f", and {share(rates.precision)} of its flags are right" * (rates.recall > 0)
     if rates.may_be_luck:

@@ -73,10 +73,10 @@ def worst_rows(study: Study, identifiers: bool) -> tuple[str, Table]:
     if len(tested) > MOST_WORST:
         tested = tested[np.argpartition(truth[tested], MOST_WORST)[:MOST_WORST]]
     worst = tested[np.lexsort((tested, truth[tested]))]
-    if origin.rows is not None:
-        numbers, words = np.asarray(origin.rows)[worst], "Row 1 is the first row of data."
-    else:
-        numbers, words = worst, "Rows are numbered from 0, as in Python."
+    places = worst if origin.rows is None else np.asarray(origin.rows)[worst] - 1
+    numbers, words = places, "Rows are numbered from 0, as in Python."
+    if origin.files:
+        numbers, words = places + 1, "Row 1 is the first row of data."
     named = [("Row", [str(number) for number in numbers.tolist()])]
     named += _identifiers(study, worst) if identifiers else []
     chosen = result.decisions[worst]

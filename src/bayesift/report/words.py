@@ -47,11 +47,11 @@ def data(study: Study) -> str:
     whole, missing = len(study.rows) >= result.rows, study.missing_shares
     if not missing.any():
         return words + (" No value is missing." if whole else " A sample has no missing values.")
-    worst = missing.argmax()
+    worst, count = missing.argmax(), np.count_nonzero(missing)
+    others = f"{count:,} columns, most of all in " * bool(count > 1)
     return (
-        f"{words} Values are missing in {counted(np.count_nonzero(missing), 'column')}"
-        f"{'' if whole else ' of a sample'}, most of all in {quoted(schema.names[worst])} "
-        f"({share(missing[worst])} of rows). Those rows are kept."
+        f"{words} Values are missing in {others}{quoted(schema.names[worst])} "
+        f"({share(missing[worst])} of {'rows' if whole else 'a sample'}). Those rows are kept."
     )
 
 

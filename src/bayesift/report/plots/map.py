@@ -65,7 +65,7 @@ def class_map(result: Any) -> Figure:
     up = f"{kind} 2" if model_axes > 1 else "The widest remaining direction"
     axes.set(title=f"{kind} map", xlabel=f"{kind} 1", ylabel=up)
     if len(data) < study.result.rows:
-        words += f" {len(data):,} rows are drawn, with more than their share of rare classes."
+        words += f" {len(data):,} rows are drawn; a rare class may have more than its share."
     figure.set_label(f"Each mark is a row. {words} Classes that overlap here may differ elsewhere.")
     return figure
 

@@ -65,7 +65,7 @@ def spectra(result: Any) -> Figure:
             axes.set(title="Importance", xlabel=title, xlim=(places[0], places[-1]), ylim=(0, None))
     figure.set_label(
         "The spectra are as they were measured."
-        + f" These are {len(shown)} of the {len(study.names):,} classes."
+        + f" They cover {len(shown)} of the {len(study.names):,} classes."
         * (len(shown) < len(study.names))
         + " Importance is the mean change in log-odds when a channel is averaged out, after any "
         "preprocessing. Neighbours share their evidence, so read it by bands, as the line does."
