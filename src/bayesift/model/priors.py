@@ -8,6 +8,7 @@ import numpy as np
 from bayesift.arrays import Array, Floats
 from bayesift.errors import InputError, listing, suggestion
 from bayesift.table.labels import class_positions
+from bayesift.text import counted
 
 Priors = Mapping[object, float] | Sequence[float] | Floats | Literal["equal"] | None
 ROUNDING = 0.011  # by which priors may miss a sum of 1, as three of 0.33 do
@@ -26,7 +27,7 @@ def check_priors(priors: Priors, classes: Array) -> Floats:
         ) from None
     if checked.shape != classes.shape:
         raise InputError(
-            f"priors has {checked.size} values, and there are {len(classes)} classes: "
+            f"priors has {counted(checked.size, 'value')}, and there are {len(classes)} classes: "
             f"{listing(classes)}. Give one for each."
         )
     if not ((checked >= 0).all() and abs(checked.sum() - 1) <= ROUNDING):

@@ -16,6 +16,7 @@ from bayesift.errors import InputError
 from bayesift.sources.dataset import Dataset
 from bayesift.sources.passes import Job, Part
 from bayesift.sources.splits import Round
+from bayesift.text import counted
 
 Times = Callable[[Part], tuple[Floats, bool]]  # each row's time, and whether the times are dates
 
@@ -126,7 +127,7 @@ def split_by_time(
     if len(counts.earliest) < 2:
         raise InputError(f"Column {name!r} has fewer than two times. Give --time another column.")
     if counts.missing:
-        left_out = f"{counts.missing:,} row{'s' * (counts.missing > 1)} with no time in {name!r}"
+        left_out = f"{counted(counts.missing, 'row')} with no time in {name!r}"
         dataset.note([f"Left {left_out} out of the validation."])
     starts = counts.starts(count)
     periods = Periods(times, starts, counts.dated, ints(np.arange(len(starts)))[:, None])
@@ -141,7 +142,7 @@ def split_by_time(
             f"Some period of {name!r} has no earlier rows but those of the groups that it tests. "
             "Give it more groups, or leave out --group and give --no-find-units."
         )
-    words = f"forward validation on {name!r} in {len(starts)} period{'s' * (len(starts) > 1)}"
+    words = f"forward validation on {name!r} in {counted(len(starts), 'period')}"
     words += " with groups kept whole" * dataset.grouped
     return Round(sample.folds[0], len(training), training), words, periods
 

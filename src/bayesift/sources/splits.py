@@ -11,6 +11,7 @@ from bayesift.arrays import Array, Ints, ints
 from bayesift.errors import InputError
 from bayesift.table.folds import FEW_ROWS, generator, in_folds, units
 from bayesift.table.labelled import Labelled
+from bayesift.text import counted
 
 # Of a table in blocks. With more, a table in memory may get its folds in another way.
 MOST_FOLDS = FEW_ROWS // 100
@@ -71,7 +72,7 @@ def make_rounds(
     if not rounds:
         raise InputError("cv gave no splits. Give at least one pair of training and test rows.")
     count = sum(each.count for each in rounds)
-    return rounds, f"{count:,} given split{'s' * (count > 1)}"
+    return rounds, counted(count, "given split")
 
 
 def check_scheme(cv: Any, repeats: Any) -> None:

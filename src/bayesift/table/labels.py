@@ -11,6 +11,7 @@ from bayesift.errors import InputError, listing, tell_of
 from bayesift.limits import MAX_CLASSES
 from bayesift.table.schema import is_short_code, match_spellings, plain_spelling
 from bayesift.table.values import Distinct, distinct, is_a, level_text, native
+from bayesift.text import counted
 
 # Any other label, such as bytes or an interval from pandas.cut, is taken as its text.
 _LABEL_TYPES = str, int, float, np.number, np.bool_, date, timedelta, type(None)
@@ -151,6 +152,6 @@ def refuse_missing(
         missing = np.array([value is None for value in values])[codes]
         count, first = int(missing.sum()), missing.argmax()
         raise InputError(
-            f"{subject} contains NaN or a missing value in {count:,} row{'s' * (count > 1)}, "
+            f"{subject} contains NaN or a missing value in {counted(count, 'row')}, "
             f"first in row {(first if places is None else places[first]) + 1:,}. {remedy}"
         )

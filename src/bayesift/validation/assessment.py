@@ -104,7 +104,7 @@ class Assessment:
         return sorted(found, key=lambda each: -(each.score or GROSS))
 
     def headline(self) -> str:
-        count, rows = len(self.drifted), f"{self.rows:,} new row{'s' * (self.rows > 1)}"
+        count, rows = len(self.drifted), text.counted(self.rows, "new row")
         if not count:
             return f"{self.model.name}: no column shows drift in {rows}."
         return (

@@ -46,6 +46,7 @@ from bayesift.table.levels import look_like_amounts
 from bayesift.table.opening import Opened
 from bayesift.table.quantities import holds_lists, is_declared_category
 from bayesift.table.values import Distinct, count_codes, distinct, native, take
+from bayesift.text import counted
 
 _ROWS_TO_JUDGE_BY = 1000  # in a first batch with fewer, only its name makes a column an identifier
 
@@ -344,9 +345,7 @@ def cleaning_notices(cleaner: Cleaner, skipped: int) -> list[str]:
     """What was done to the rows: those left out, and the spellings that were matched."""
     target, notices = cleaner.names.target or "y", []
     if skipped:
-        notices.append(
-            f"Left out {skipped:,} row{'s' * (skipped > 1)} with no label in {target!r}."
-        )
+        notices.append(f"Left out {counted(skipped, 'row')} with no label in {target!r}.")
     spelled = []
     for name, changes in cleaner.spellings.items():
         # Spaces around a text go without saying, as they do in a CSV file.

@@ -13,6 +13,7 @@ from bayesift.errors import InputError, listing
 from bayesift.table.levels import value_of
 from bayesift.table.schema import match_by, plain_spelling
 from bayesift.table.values import distinct, level_text
+from bayesift.text import counted
 
 _FEW_CLASSES = 20  # up to this many different labels are classes, however few the rows
 _TYPO_RATIO = 10  # a typo has at most one row for so many of the class that was meant
@@ -81,7 +82,7 @@ def check_target(
             problem += " To learn only what is typical of it, give `bayesift fit` --one-class."
         if unlabelled:
             problem += (
-                f" Its {unlabelled:,} empty cell{'s' * (unlabelled > 1)}, or markers such as NA, "
+                f" Its {counted(unlabelled, 'empty cell')}, or markers such as NA, "
                 "count as missing. If they are a class, give it another name."
             )
     elif fractions or (type(next(iter(sizes))) is int and _is_continuous(list(sizes.values()))):
@@ -107,8 +108,8 @@ def typo_notices(counts: Mapping[Any, int], target: str) -> list[str]:
         larger = (other for other in common if texts[other] >= _TYPO_RATIO * texts[label])
         if usual := next((other for other in larger if _is_slip(label, other)), None):
             notices.append(
-                f"The class {label!r} of {target!r} has {texts[label]:,} "
-                f"row{'s' * (texts[label] > 1)}, and looks like a typo of {usual!r}, which has "
+                f"The class {label!r} of {target!r} has {counted(texts[label], 'row')}, "
+                f"and looks like a typo of {usual!r}, which has "
                 f"{texts[usual]:,}. It is kept as a class of its own. If it is a typo, correct it."
             )
     return notices[:3]
