@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from numpy.testing import assert_array_equal
 
 from bayesift.errors import InputError, Notice
 from bayesift.sources.opening import open_dataset
@@ -157,3 +158,22 @@ def test_dates_and_numbers_are_not_taken_for_each_other(frame):
 def test_spellings_of_a_group_are_one_group():
     with pytest.warns(Notice, match="'ABC7', 'abc7' as one group"):
         assert encode_groups(["abc7", "abc8", "ABC7", "a", "A"], 5).tolist() == [1, 3, 1, 2, 0]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize(("rows", "width"), [(50, 5), (900, 300), (9000, 3), (17_000, 19)])
+@pytest.mark.parametrize("beside_text", [False, True])
+def test_numbers_arrive_unchanged_from_a_frame_of_any_shape(library, rows, width, beside_text):
+    numbers = np.random.default_rng(rows).integers(-99, 99, (rows, width)).astype(float)
+    numbers[::7, ::2] = np.nan
+    types = pl.Float64, pl.Int8, pl.Float32, pl.Int64, pl.Int16
+    columns = [
+        pl.Series(f"c{at}", values, nan_to_null=True).cast(types[at % 5])
+        for at, values in enumerate(numbers.T)
+    ]
+    frame = pl.DataFrame(columns + [pl.Series("word", ["a"] * rows)] * beside_text)
+    frame = frame.to_pandas() if library == "pandas" else frame
+    schema, block = encode(frame)
+    assert_array_equal(block[np.arange(0, rows, 3)].numbers, numbers[::3])
+    assert_array_equal(block.numbers, numbers)
+    assert_array_equal(conform(frame[list(frame.columns)[::-1]], schema).numbers, numbers)

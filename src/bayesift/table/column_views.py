@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from bayesift.arrays import Array
+from bayesift.compute.interleaving import BAND, interleave
 from bayesift.forks import polars_is_inherited
 
 _NARROW = 4  # NumPy copies rows this short more slowly than it does whole columns
-_BAND = 16  # the columns that are copied together, then transposed
+_MANY_CELLS = 2**15  # from which a kernel writes them; fewer are not worth starting Numba for
 _LONG = 8000  # from this many rows, a query fills nulls more quickly than `to_numpy` does
 
 
@@ -28,17 +29,14 @@ class ColumnArrays:
         return ColumnArrays([array[rows] for array in self._views()])
 
     def write(self, out: Array) -> None:
-        """Where rows are long, copying a band of columns and then turning it is the quicker."""
         views = self._views()
-        if len(views) <= _BAND:
+        if out.dtype != np.float64 or out.size < _MANY_CELLS:
             for at, view in enumerate(views):
                 out[:, at] = view
             return
-        band = np.empty((_BAND, len(out)), out.dtype)
-        for at in range(0, len(views), _BAND):
-            lines = band[: len(some := views[at : at + _BAND])]
-            np.concatenate(some, out=lines.reshape(-1), casting="unsafe")
-            out[:, at : at + _BAND] = lines.T
+        for at in range(0, len(views), BAND):
+            band = [np.ascontiguousarray(view, np.float64) for view in views[at : at + BAND]]
+            interleave(out, at, *band, *band[-1:] * (BAND - len(band)))
 
     def _views(self) -> Sequence[Array]:
         if len(self._run) == len(self._arrays[0]):

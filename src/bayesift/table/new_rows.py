@@ -86,9 +86,9 @@ class NewRows:
 
 def lowest_draws(draws: Floats, size: int, among: int = 0) -> Array:
     """The rising positions of those uniform draws that may be the `size` lowest `among` so many."""
-    rows = np.flatnonzero(draws * among < size + 6 * size**0.5 + 30)
+    rows: Array = (draws < (size + 6 * size**0.5 + 30) / max(among, 1)).nonzero()[0]
     if len(rows) > size:
-        rows = np.sort(rows[draws[rows].argpartition(size)[:size]])
+        rows = rows[(own := draws[rows]) <= np.partition(own, size - 1)[size - 1]][:size]
     return rows
 
 

@@ -19,9 +19,11 @@ from bayesift.table.quantities import numbers_or_levels
 from bayesift.table.schema import Schema, refuse_repeats
 from bayesift.table.values import Distinct, is_a, native
 
-_PROBED_ROWS = 16
-_FEW_COLUMNS = 12
-_COPIED_CELLS = 2**22
+_PROBED_ROWS = 16  # a pandas column of floats with no value in these may be empty
+_FEW_COLUMNS = 12  # of numbers, which are quicker to fetch one by one than to part from the others
+_COPIED_CELLS = 2**22  # bounds the copy that is made of a frame's numbers
+# To ask for a column costs about as much as to copy so many of its values.
+_PANDAS_COLUMN, _POLARS_COLUMN = 16_000, 3000
 
 
 @dataclass
@@ -199,8 +201,7 @@ class _Named(Opened):
 
 
 class _Pandas(Opened):
-    """Asking pandas for a column costs as much as copying thousands of values, so the numbers of
-    a small frame are fetched together, and its other columns in one sweep."""
+    """The numbers of a small frame are fetched together, and its other columns in one sweep."""
 
     def __init__(self, frame: Any) -> None:
         names, dtypes = tuple(map(str, frame.columns.tolist())), frame.dtypes.tolist()
@@ -208,9 +209,10 @@ class _Pandas(Opened):
         plain = [at for at, t in enumerate(dtypes) if isinstance(t, np.dtype) and t.kind in "iuf"]
         self._frame, self._typed = frame, plain
         self._columns: dict[int, Any] = {}
-        if len(plain) == self.width and (frame.size < PIECE or _is_one_array(frame, dtypes)):
+        small = _is_small(self.rows, self.width, _PANDAS_COLUMN)
+        if len(plain) == self.width and (small or _is_one_array(frame, dtypes)):
             self._together = frame.to_numpy()
-        elif frame.size < PIECE and len(plain) > _FEW_COLUMNS:
+        elif small and len(plain) > _FEW_COLUMNS:
             self._together = frame.take(plain, axis=1).to_numpy()
             others = sorted(set(range(self.width)) - set(plain))
             self._sweep(others, frame.take(others, axis=1))
@@ -247,6 +249,11 @@ class _Pandas(Opened):
         return self._columns[at] if at in self._columns else native(self._frame.iloc[:, at])
 
 
+def _is_small(rows: int, width: int, column_cost: int) -> bool:
+    """Whether a frame's numbers are best copied into one array."""
+    return rows * width < (_COPIED_CELLS if rows < column_cost else PIECE)
+
+
 def _is_one_array(frame: Any, dtypes: list[Any]) -> bool:
     """Whether pandas holds the columns together, and so can give them without a copy."""
     if len(set(dtypes)) != 1:
@@ -263,9 +270,9 @@ class _Polars(Opened):
         super().__init__(rows, frame.width, tuple(frame.columns))
         self._frame, self._arrays = frame, dict[int, Array]()
         typed = [at for at, dtype in enumerate(frame.dtypes) if type(dtype) in types]
-        small, unsure = 0 < rows * len(typed) < PIECE, typed
+        small, unsure = rows and typed and _is_small(rows, len(typed), _POLARS_COLUMN), typed
         if small and len(typed) == self.width and not polars_is_inherited():
-            self._together = frame.to_numpy(order="c")
+            self._together = frame.to_numpy(order="c" if rows * self.width < PIECE else "fortran")
             unsure = np.isnan(self._together[0]).nonzero()[0].tolist()
         elif small:
             lines = np.array([self._columns[at].to_numpy() for at in typed], np.float64)

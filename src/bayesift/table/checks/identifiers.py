@@ -92,12 +92,11 @@ def why_identifier(name: str, content: Content, *, leading: bool) -> str | None:
     first = numbers[:_FIRST_ROWS].tolist()
     if len(set(first)) < 0.7 * len(first):
         return None
-    distinct = _count_distinct(content)
-    if named and distinct >= 0.9 * count:
+    if named and _count_distinct(content) >= 0.9 * count:
         return "is an identifier"
     if count < len(content) or count < _FEWEST_ROWS:
         return None
-    return ROW_NUMBERS if _counts_rows(numbers, distinct, leading) else None
+    return ROW_NUMBERS if _counts_rows(content, leading) else None
 
 
 def _why_text(content: Distinct, named: bool) -> str | None:
@@ -134,12 +133,16 @@ def _count_distinct(content: Content) -> int:
     return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
 
 
-def _counts_rows(numbers: Floats, distinct: int, leading: bool) -> bool:
+def _counts_rows(column: Array, leading: bool) -> bool:
+    """Whether a column of whole numbers, none missing, has the steps or the span of a counter."""
+    numbers = column.astype(np.float64, copy=False)
     count, span = len(numbers), numbers.max() - numbers.min() + 1
     steps = numbers[1:] - numbers[:-1]
-    by_one = max((steps == 1).mean(), (steps == -1).mean())
+    by_one = max(np.count_nonzero(steps == step) for step in (1, -1)) / len(steps)
+    if by_one < 0.9 and not count <= span <= 1.5 * count:
+        return False
     from_start = numbers.min() in (0, 1)
-    if distinct < count:  # numbering that starts again, where tables were stacked
+    if _count_distinct(column) < count:  # numbering that starts again, where tables were stacked
         return bool(leading and from_start and by_one >= 0.97)
     if span == count:
         years = 1700 < numbers.min() < numbers.max() < 2100

@@ -67,23 +67,20 @@ def partial_giveaways(data: Labelled, rows: Array) -> list[tuple[float, str, str
     counts = np.bincount(cells.ravel(), minlength=len(sizes) * starts[-1]).reshape(len(sizes), -1)
     # The rows with each value, and then those without it.
     counts = np.concatenate([counts, sizes[:, None] - counts], axis=1)
-    found: dict[str, tuple[float, str, str, str]] = {}
-    for place in _of_one_class(counts, sizes):
+    if not (places := _of_one_class(counts, sizes)):
+        return []
+    columns, found = [schema.numeric[s] for s in lumpy] + [schema.categorical[s] for s in few], {}
+    for place in places:
         without, cell = divmod(place, int(starts[-1]))
         at = int(starts.searchsorted(cell, "right")) - 1
-        column = (
-            schema.numeric[lumpy[at]]
-            if at < len(lumpy)
-            else schema.categorical[few[at - len(lumpy)]]
-        )
-        name, levels, slot = schema.names[column], schema.levels[column], cell - starts[at]
-        texts = (f"{value:g}" for value in tried[:, at]) if levels is None else map(repr, levels)
-        if slot < len(values := ["missing", *texts]) and name not in found:
-            share, label = (
-                counts[:, place].sum() / len(rows),
+        name, levels = schema.names[columns[at]], schema.levels[columns[at]]
+        texts = ["", *map("{:g}".format, tried[:, at])] if levels is None else map(repr, levels)
+        if (value := ["missing", *texts][cell - starts[at]]) and name not in found:
+            label, share = (
                 data.classes[counts[:, place].argmax()],
+                counts[:, place].sum() / len(rows),
             )
-            found[name] = share, name, "not " * without + values[slot], str(label)
+            found[name] = share, name, "not " * without + value, str(label)
     return list(found.values())
 
 
@@ -91,13 +88,13 @@ def _common_values(lines: Floats, quantiles: Floats) -> tuple[Floats, Array]:
     """A number that many rows share is one of some `quantiles`, or an extreme.
 
     From columns x rows `lines`: values x columns of those numbers, and each cell's slot. That is 0
-    for a missing value, then one for each of the numbers, and last one for all others.
+    for a missing value and 1 for any other, and then there is one for each of those numbers.
     """
     ends = [np.fmin.reduce(lines, axis=1), np.fmax.reduce(lines, axis=1)]
     tried = np.concatenate([quantiles, ends])
-    slots = (lines == lines) * np.int8(len(tried) + 1)
-    for slot, values in enumerate(tried[:, :, None], 1):
-        slots[lines == values] = slot
+    slots = (lines == lines).view(np.int8)
+    for slot, values in enumerate(tried[:, :, None], 2):
+        np.maximum(slots, (lines == values).view(np.int8) * slot, out=slots)
     return tried, slots
 
 
@@ -135,7 +132,8 @@ def giveaways(data: Labelled, rows: Array) -> list[str]:
     for some in (rows[balanced][: 4 * classes + 6 * allowed + 28], rows):
         block, labels = data.block[some], data.labels[some]
         lines, levels = block.numbers.T[slots], block.codes.T[codes]
-        ordered = labels[lines.argsort(kind="stable")]
+        # Ties are in a random order either way. The quicker sort needs a number for NaN.
+        ordered = labels[np.fmin(lines, np.inf).argsort(kind="stable" if some is rows else None)]
         changes = np.add.reduce(ordered[:, 1:] != ordered[:, :-1], axis=1, dtype=np.int32)
         missing = _missing_reveals(np.concatenate([lines != lines, levels < 0]), labels, allowed)
         by_level = few[codes]
