@@ -191,3 +191,22 @@ def test_a_pickle_names_no_one_and_a_copy_goes_on_exactly(method):
         assert pickle.loads(pickled).partial_fit(X, y).class_count_.sum() == 600
     copied = deepcopy(model).partial_fit(X, y)
     assert copied.model_.schema == model.partial_fit(X, y).model_.schema
+
+
+@pytest.mark.parametrize("name", ["naive", "lda", "scorecard", "tan"])
+@pytest.mark.parametrize("kind", ["fractions", "large", "by class"])
+def test_a_heavy_row_does_not_make_its_address_common(name, kind):
+    (table, y), survey = people(), np.random.default_rng(0).lognormal(6, 0.7, 400)
+    weights = {"fractions": survey / 50, "large": survey.round(), "by class": 1 + 7 * y}[kind]
+    model = model_class(name, "estimators")().fit(table, y, sample_weight=weights)
+    assert "withdrawn" in model.model_.schema.levels[1]
+    assert b"@example" not in pickle.dumps(model)
+
+
+@pytest.mark.parametrize("name", ["naive", "scorecard"])
+def test_a_table_of_counts_keeps_the_levels_that_have_one_line(name):
+    table, y = pl.DataFrame({"zone": [f"z{at}" for at in range(60)]}), np.arange(60) % 2
+    model = model_class(name, "estimators")().fit(
+        table, y, sample_weight=np.arange(60) + 8, keep="zone"
+    )
+    assert model.score(table, y) == 1

@@ -27,13 +27,17 @@ ONCE, RARE = 1.5, 4.5
 MANY_LEVELS = 10  # fewer rare levels than these are a small table's, and no list of people
 MANY_GROUPS = 20  # from so many groups, a level that only one has counts as seen once
 MOST_ONCE = 0.25  # where levels seen once have a smaller share of the rows, the levels recur
+# Weights count no rows if they have fractions, follow the class, or are all SMALL_COUNT or more.
+# So few rows as FEW_WEIGHTS may be a table of counts all the same.
+SMALL_COUNT, FEW_WEIGHTS = 10, 20
+HEAVIEST = 4  # times RARE rows of mean weight, which one row of a survey is taken not to reach
 LEAST_Z = 3.0  # standard errors by which rare levels must agree in class to be kept
 
 
 class LevelRule(NamedTuple):
     """A `textbook` model changes only columns whose levels are mostly seen once. Where a missing
     value is `learned` from or imputed, every column needs RARE_LEVEL to keep new levels apart from
-    it. Weights count as rows if they are `frequencies`."""
+    it. With `frequencies`, weights count as rows where they can be counts."""
 
     textbook: bool = True
     learned: bool = False
@@ -44,10 +48,41 @@ def count_levels(data: Labelled, rule: LevelRule) -> Floats:
     """The rows in each place of `Grid.of_levels`, over all categorical columns."""
     weights = data.weights
     if weights is not None:
-        weights = np.maximum(weights * rule.frequencies, weights > 0)
+        weights = np.maximum(weights * (rule.frequencies and _are_counts(data)), weights > 0)
     alike = Labelled(data.schema, data.classes[:1], data.block, data.labels * 0, weights)
     counts: Floats = Counts.of(alike, _grid(data.schema)).counts[0, 0]
     return counts
+
+
+def _are_counts(data: Labelled) -> bool:
+    assert data.weights is not None
+    weights, labels = data.weights[data.weights > 0], data.labels[data.weights > 0]
+    by_class = np.zeros(len(data.classes))
+    by_class[labels] = weights
+    return len(weights) <= FEW_WEIGHTS or bool(
+        (by_class[labels] != weights).any() and not _are_survey_weights(weights)
+    )
+
+
+def _are_survey_weights(weights: Floats) -> bool:
+    return not _are_whole(weights) or bool(weights[weights > 0].min(initial=np.inf) >= SMALL_COUNT)
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool(np.abs(values - values.round()).max(initial=0) < 1e-6)
+
+
+def _rows_behind(counts: Floats, mean_weights: Floats) -> tuple[Floats, float]:
+    """Each level's rows, from classes x levels of weighted counts, and the bound on a rare one.
+
+    Weights that follow the class are undone exactly. A survey's are undone on average.
+    """
+    if (mean_weights != 1).any():
+        rows = counts / mean_weights[:, None]
+        exact = _are_whole(rows)
+        if (exact or _are_survey_weights(counts)) and _names_people(rows.sum(axis=0)):
+            return rows.sum(axis=0), RARE if exact else HEAVIEST * RARE
+    return counts.sum(axis=0), RARE
 
 
 def may_fold(schema: Schema, rule: LevelRule) -> bool:
@@ -150,28 +185,30 @@ def withhold_rare_levels(summary: Summary) -> list[tuple[tuple[LevelMap, ...], d
     if not may_fold(schema, LevelRule()):
         return [((), {})] * len(summary)
     by_column = {
-        part.grid.axes[at].column(schema): table.sum(axis=1)[:, 1:]
+        part.grid.axes[at].column(schema): table[:, :, 1:]
         for part in summary.parts
         if isinstance(part, Counts)
         for (at,), table in zip(part.grid.tables, part.grid.split(part.counts), strict=True)
         if part.grid.axes[at].edges is None and part.grid.axes[at].size > MANY_LEVELS
     }
     row_weights = summary.weight.sum(axis=1) / summary.rows.sum(axis=1).clip(1)
+    mean_weights = np.where(summary.weight > 0, summary.weight / summary.rows.clip(1), 1)
     unnamed = {at: np.array([*map(is_withheld, schema.levels[at] or ())]) for at in by_column}
     numbered = {at: withheld(schema.size(at)) for at in by_column}
     results: list[tuple[tuple[LevelMap, ...], dict[str, Any]]] = []
     for fold, row_weight in enumerate(row_weights.tolist()):
         levels, maps, held = list(schema.levels), {}, []
         for column, counts in by_column.items():
-            rows = counts[fold]
+            rows, bound = _rows_behind(counts[fold], mean_weights[fold])
+            weights = counts[fold].sum(axis=0)
             if unnamed[column].any() or _names_people(rows):
-                hidden = unnamed[column] | (rows < RARE)
+                hidden = unnamed[column] | (rows < bound)
                 levels[column] = _renamed(levels[column] or (), hidden, numbered[column])
                 maps[schema.slots[column]] = ints(
                     np.append(np.where(hidden, -1, np.arange(len(rows))), -1)
                 )
-                rows = rows[~hidden]
-            if np.count_nonzero((rows > 0) & (rows < RARE * row_weight)) >= MANY_LEVELS:
+                weights = weights[~hidden]
+            if np.count_nonzero((weights > 0) & (weights < RARE * row_weight)) >= MANY_LEVELS:
                 held.append(schema.names[column])
         results.append(((LevelMap(tuple(levels), maps),) if maps else (), _details(held)))
     return results
