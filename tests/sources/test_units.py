@@ -364,7 +364,9 @@ def test_subjects_that_are_the_classes_can_be_told_apart():
     assert "speaker_id" not in result.data.schema.names
 
 
-@pytest.mark.parametrize(("name", "units"), [("mouse_id", 4), ("patient_nbr", 40), ("USUBJID", 40)])
+@pytest.mark.parametrize(
+    ("name", "units"), [("mouse_id", 4), ("patient_nbr", 40), ("USUBJID", 40), ("MRN", 40)]
+)
 def test_a_plain_name_needs_no_more_evidence(name, units):
     table, unit, _ = replicates(units, 10, spread=30)
     result = bs.evaluate("naive", table.with_columns(pl.Series(name, 7 * unit)), "label")

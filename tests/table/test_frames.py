@@ -177,3 +177,11 @@ def test_numbers_arrive_unchanged_from_a_frame_of_any_shape(library, rows, width
     assert_array_equal(block[np.arange(0, rows, 3)].numbers, numbers[::3])
     assert_array_equal(block.numbers, numbers)
     assert_array_equal(conform(frame[list(frame.columns)[::-1]], schema).numbers, numbers)
+
+
+def test_codes_held_as_text_are_not_taken_for_amounts():
+    digits = [str(7 * (at % 40)) for at in range(200)]
+    table = pl.DataFrame(
+        {"store_id": digits, "Soil_Type": digits, "diagnosis": [*digits[1:], "V58"]}
+    )
+    assert not open_dataset(table, np.arange(200) % 3).notices

@@ -1,5 +1,6 @@
 """The levels of a column, and which of them each value of a later table means."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -28,6 +29,7 @@ MISSING_WORDS = ("", "NA", "N/A", "#N/A", "?", "NaN", "NULL", "<NA>", "NaT", "\\
 _WITHHELD = "(withheld "
 _TRUTHS = {"false": 0.0, "true": 1.0}
 _FEW_LEVELS = 12
+_CODE, _MOST_SEARCHED = re.compile(r"[A-Z0][0-9][0-9.]*"), 1000
 
 
 def find_levels(found: Distinct, name: str) -> tuple[Levels, Array]:
@@ -105,13 +107,15 @@ def loose_spelling(text: str) -> str | None:
 
 
 def look_like_amounts(levels: Levels) -> bool:
-    """Whether many levels are mostly numbers, and not codes of one width such as postcodes."""
+    """Whether many levels are mostly numbers, and not codes: of one width as postcodes are, with
+    leading zeros, or beside others that start with a letter, as diagnoses such as V58 do."""
     if len(levels) <= _FEW_LEVELS:
         return False
     some = levels[:: 1 + len(levels) // 50]
     numbers = [text for text in some if number_in(text) is not None]
     widths = set(map(len, numbers))
     are_codes = len(widths) == 1 and min(widths) > 3 and all(map(str.isdigit, numbers))
+    are_codes |= any(_CODE.fullmatch(text) for text in levels[:_MOST_SEARCHED])
     return 2 * len(numbers) > len(some) and not are_codes
 
 

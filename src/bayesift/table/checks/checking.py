@@ -18,6 +18,7 @@ from bayesift.table.checks.cleaning import (
 )
 from bayesift.table.checks.identifiers import (
     Content,
+    named_as_code,
     named_as_identifier,
     named_as_subject_id,
     names_subjects,
@@ -309,6 +310,7 @@ def numbers_in_text(source: Opened, names: Sequence[str], skip: Collection[Any] 
         if isinstance(content, tuple)
         and names[at] not in skip
         and look_like_amounts(tuple(value for value in content[1] if type(value) is str))
+        and not named_as_code(names[at])
         and not is_declared_category(source.cells(at))
     ]
     remedy = (

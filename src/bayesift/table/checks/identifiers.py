@@ -22,7 +22,9 @@ _SUBJECT_WORDS = {
     *("subject", "subj", "usubj", "patient", "participant", "person", "user", "customer", "client"),
     *("speaker", "animal", "mouse", "donor", "household", "respondent", "student", "sample"),
     *("specimen", "case", "record", "account", "member", "employee", "passenger", "name"),
+    *("volunteer", "proband", "individual", "applicant", "borrower", "pat", "mrn", "ssn"),
 }
+_CODE_WORDS = {"id", "code", "type", "zip", "zipcode", "postcode", "category", "class"}
 _AMOUNT_WORDS = {"of", "count", "n", "total", "age", "size", "weight", "score", "type", "class"}
 _ANY_WORD = re.compile("|".join(sorted({*_ID_WORDS, *_COUNTER_WORDS, *_SUBJECT_WORDS, "#"})))
 _DATE = re.compile(r"[0-9]{1,2}[-/][0-9]{1,2}[-/][0-9]{2}([0-9]{2})?( |$)")
@@ -148,6 +150,11 @@ def _counts_rows(column: Array, leading: bool) -> bool:
         years = 1700 < numbers.min() < numbers.max() < 2100
         return bool(from_start or leading or count >= 200 or (count >= 100 and not years))
     return bool(count >= 30 and (by_one >= 0.9 or (leading and span <= 1.5 * count)))
+
+
+def named_as_code(name: str) -> bool:
+    """Such as store_id, zip or Soil_Type, whose digits are no amount."""
+    return named_as_identifier(name) or not _CODE_WORDS.isdisjoint(_words(name)[-1:])
 
 
 def named_as_subject(name: str) -> bool:
