@@ -11,7 +11,8 @@ from bayesift.forms.level_map import LevelMap
 from bayesift.model.model import Model
 from bayesift.sources.dataset import Dataset
 from bayesift.table.block import Block
-from bayesift.table.checks.near_copies import Points, have_twins_among
+from bayesift.table.checks.measurements import Measured
+from bayesift.table.checks.near_copies import have_twins_among
 from bayesift.table.checks.units import name_hashes
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import scattered_rows
@@ -37,7 +38,7 @@ class Fingerprints:
     hashes: Array
     rows: int
     has_copies: bool = False
-    points: Points | None = None
+    points: Measured | None = None
     subjects: Array | None = None
     units: int = 0
 
@@ -52,7 +53,7 @@ def with_fingerprints(model: Model, dataset: Dataset) -> Model:
     data = dataset.sample.data
     some = _hashed(len(data))
     rows = LevelMap.between(data.schema, model.schema.levels).apply(data.block[some])
-    points, subjects = Points.of(rows, data.labels[some]), _subjects(dataset, some)
+    points, subjects = Measured.of(rows, data.labels[some]), _subjects(dataset, some)
     units = dataset.group_count or len(data)
     vars(model)["fingerprints"] = Fingerprints(
         _hashes(rows), len(data), dataset.units.copies, points, subjects, units
@@ -97,8 +98,7 @@ def are_near_training_rows(model: Model, data: Labelled) -> bool:
     """Whether many are copies or replicates of training rows, to judge by their measurements."""
     if (known := fingerprints_of(model)) is None or known.points is None:
         return False
-    rows = Points.of(data.block, data.labels)
-    return have_twins_among(rows, known.points, len(known.hashes) / known.rows)
+    return have_twins_among(data, known.points, len(known.hashes) / known.rows)
 
 
 def are_fresh(model: Model, data: Labelled, has_copies: bool = False) -> bool | None:

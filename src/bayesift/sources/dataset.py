@@ -16,6 +16,7 @@ from bayesift.table.checks.near_copies import INTERPOLATED, find_near_copies
 from bayesift.table.checks.near_texts import find_near_texts
 from bayesift.table.checks.oversampling import oversampled_units
 from bayesift.table.checks.units import (
+    COPIES,
     NEAR_COPIES,
     NEAR_TEXTS,
     OPT_OUT,
@@ -40,6 +41,14 @@ class Trained(Protocol):
     def classes(self) -> Array: ...
     @property
     def details(self) -> Mapping[str, Any]: ...
+
+
+class UnitsInSample(Exception):
+    """A table in blocks has units that no block can tell by itself, so its folds would split them.
+    Its `sample`, a dataset in memory, has them whole."""
+
+    def __init__(self, sample: "Dataset") -> None:
+        self.sample = sample
 
 
 class Dataset:
@@ -133,33 +142,43 @@ class Dataset:
         self.units = units
         if units:
             self._join(numbered(units.keys(self._sample.data, self._sample.names)))
-            if self.cleaner.schema is None or units.copies:
+            if self.cleaner.schema is None:
                 self.note([units.notice(opt_out=self.opt_out)])
 
-    def find_copies(self, near: bool = True) -> None:
-        """Make each set of copies a unit, and of `near` copies where no names give the units. Only
-        what holds rows out needs that, and asks for it."""
+    def find_copies(self, thorough: bool = True) -> None:
+        """Make each set of copies a unit, and of near copies where no names give the units. Only
+        what holds rows out needs that, and asks for it. A large table takes a `thorough` search
+        if the model could recognise single rows in it."""
         if not self.finds_units or self._searched:
             return
-        self._searched, data, named = True, self._sample.data, self.units
-        if (repeats := repeats_in(data)) is Repeats.COPIES:
-            self.use_units(copies_in(data))
-            self.units = replace(named, copies=True)
-        elif repeats is Repeats.MANY and data.groups is None:
-            self._use_copies(oversampled_units(data))
-        if data.groups is None:  # even a function of summaries knows a text by its rare words
-            self._use_copies(find_near_texts(data), NEAR_TEXTS)
-        if near and data.groups is None:
-            near_copies = find_near_copies(data)
-            self._use_copies(near_copies.units, NEAR_COPIES)
-            if near_copies.units is None:
-                self._use_copies(find_replicates(data), REPLICATES)
-            self.interpolated = near_copies.interpolated
-            self.note([INTERPOLATED] * self.interpolated)
+        self._searched, data = True, self._sample.data
+        self.join_copies(repeats_in(data), 1, thorough)
+        if self._sample.data.groups is None:
+            self._use_copies(find_replicates(data), REPLICATES)
 
-    def _use_copies(self, groups: Ints | None, found: str | None = None) -> None:
-        if groups is not None:
-            self._join(groups)
+    def join_copies(self, repeats: Repeats, coverage: float, thorough: bool) -> None:
+        """The search in which the rows' order is not needed, so that they may be a sample with this
+        `coverage` of a table."""
+        data = self._sample.data
+        if repeats is Repeats.COPIES:
+            self._use_copies(numbered(copies_in(data).keys(data, None)))
+        if self.groups_given or self.units.by_name:
+            return
+        if repeats is Repeats.MANY and data.groups is None:
+            self._use_copies(oversampled_units(data))
+        self._use_copies(find_near_texts(data, coverage), NEAR_TEXTS)
+        near_copies = find_near_copies(data, coverage, thorough)
+        self._use_copies(near_copies.units, NEAR_COPIES)
+        self.interpolated = near_copies.interpolated
+        self.note([INTERPOLATED] * self.interpolated)
+
+    def _use_copies(self, groups: Ints | None, found: str = COPIES) -> None:
+        """Sets that the units already keep whole are not told of."""
+        if groups is None:
+            return
+        before = self.group_count or len(groups)
+        self._join(groups)
+        if found == COPIES or self.group_count < before:
             self.units = replace(self.units, copies=True)
             self.note([self.units.notice(found, self.opt_out)])
 

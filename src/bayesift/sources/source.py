@@ -104,10 +104,11 @@ def _resumed(first: deque[RawBlock], rest: Iterator[RawBlock]) -> Iterator[RawBl
 def _joined(blocks: Sequence[RawBlock]) -> RawBlock:
     blocks = [block for block in blocks if block.table.shape[0]] or [blocks[0]]
     apart = zip(*(block.apart for block in blocks), strict=True)
-    return RawBlock(_stacked([block.table for block in blocks]), Roles(*map(_stacked, apart)))
+    return RawBlock(stacked([block.table for block in blocks]), Roles(*map(stacked, apart)))
 
 
-def _stacked(parts: Sequence[Any]) -> Any:
+def stacked(parts: Sequence[Any]) -> Any:
+    """Tables or columns of one library, one after another."""
     if (first := parts[0]) is None or len(parts) == 1:
         return first
     if is_a(first, "polars", "DataFrame"):

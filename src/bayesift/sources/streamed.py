@@ -4,21 +4,25 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from bayesift.arrays import Array
 from bayesift.errors import InputError, Reconsidered
 from bayesift.progress import task
 from bayesift.sources.checker import Checker
-from bayesift.sources.dataset import Dataset
+from bayesift.sources.dataset import Dataset, UnitsInSample
 from bayesift.sources.folds import FoldAssigner
-from bayesift.sources.groups import COUNTING_GROUPS
+from bayesift.sources.groups import COUNTING_GROUPS, detached
 from bayesift.sources.passes import Census, Job, Outcome, Part, Pass, class_counts, together
 from bayesift.sources.sample import sampling as sampling_job
+from bayesift.sources.source import stacked
 from bayesift.sources.splits import Round
 from bayesift.table.checks.cleaning import Cleaner, RawBlock, cells_of
-from bayesift.table.checks.copies import has_copies
+from bayesift.table.checks.copies import Repeats, repeats_in
 from bayesift.table.checks.labels import check_target
 from bayesift.table.checks.subjects import late_subjects
 from bayesift.table.checks.units import Units, copies_in
@@ -28,7 +32,7 @@ from bayesift.table.labels import sorted_classes
 from bayesift.table.opening import open_columns
 from bayesift.table.recoding import concatenated, recoded
 from bayesift.table.schema import Schema
-from bayesift.table.values import distinct, native
+from bayesift.table.values import distinct, native, take
 
 _COUNTING = Job(lambda part: 0, max, placed=False)
 MOST_ROWS_A_UNIT = 50  # on average, for the sample to take units whole
@@ -43,6 +47,7 @@ class Streamed(Dataset):
 
     in_memory = _large_sample = False
     _reassign: Callable[[Part], Part] | None = None
+    _thorough: bool | None = None  # until a search for copies is asked for
 
     def __init__(self, checker: Checker, first: RawBlock, seed: Any, n_jobs: int | None) -> None:
         self._checker, self._seed, self._n_jobs = checker, seed_of(seed), n_jobs
@@ -134,21 +139,64 @@ class Streamed(Dataset):
             self._pass(_COUNTING, "Counting rows")
         return self._pass(job, title)
 
-    def find_copies(self, near: bool = True) -> None:
-        """They are looked for whenever the sample is drawn."""
+    def find_copies(self, thorough: bool = True) -> None:
+        """They are looked for in the sample, whenever it is drawn."""
+        asked, self._thorough = self._thorough is not None, thorough or bool(self._thorough)
+        if self._drawn and self.finds_units and not asked:
+            self._search_sample(repeats_in(self._drawn.data, self._coverage))
+
+    @property
+    def _coverage(self) -> float:
+        return len(self.sample.data) / self.rows
 
     def _finds_more_units(self) -> bool:
         """Whether the sample shows subjects or copies. It and the folds must then be drawn anew."""
-        if self.grouped or not self.finds_units:
+        if not self.finds_units or (self.grouped and self._thorough is None):
             return False
-        data = self.sample.data
-        if late := late_subjects(self.units, self.sample.names, data, self.rows):
+        data, names = self.sample.data, self.sample.names
+        if not self.grouped and (late := late_subjects(self.units, names, data, self.rows)):
             self.use_units(late)
             source = self.details.get("source", {}) | {"units": (late.column, late.parts, False)}
             self.details = {**self.details, "source": source}
-        elif has_copies(data, len(data) / self.rows):
+            return True
+        if (repeats := repeats_in(data, self._coverage)) is Repeats.COPIES and not self.grouped:
             self.use_units(replace(copies_in(data), column=self.units.column, dormant=True))
-        return bool(self.units)
+            return True
+        if self._thorough is not None:
+            self._search_sample(repeats)
+        return False
+
+    def _search_sample(self, repeats: Repeats) -> None:
+        """Join the rows of the sample that only a comparison with each other shows to be a unit."""
+        alone = self._in_memory(self.sample)
+        groups = alone.group_count
+        alone.join_copies(repeats, self._coverage, bool(self._thorough))
+        changed = alone.interpolated or alone.group_count != groups
+        self._drawn, self.interpolated = alone.sample, alone.interpolated
+        if changed and (self._assigner or self._reassign):
+            self._scheme = self._assigner = self._reassign = None
+            raise UnitsInSample(self._sample_alone())
+
+    def _in_memory(self, part: Part) -> Dataset:
+        alone = Dataset(part)
+        shared = "name", "details", "identifiers", "cleaner", "units", "notices", "groups_given"
+        vars(alone).update({name: getattr(self, name) for name in (*shared, "interpolated")})
+        return alone
+
+    def _sample_alone(self) -> Dataset:
+        """With the rows as the user gave them, which takes a pass."""
+        part = self.sample
+        alone = self._in_memory(part._replace(data=self.in_proportion(part.data), folds=()))
+        if self.column_names and not self.interpolated:
+            job = Job(partial(_rows_at, part.positions), add)
+            alone.table = stacked(self.reduce(job, "Reading the sample"))
+        if self.is_sampled and not self.interpolated:
+            notice = (
+                f"Those units can be told only among rows in memory, so the folds divide a random "
+                f"sample of {len(part.data):,} rows. A model of all {self.rows:,} may do better."
+            )
+            alone.note([notice])
+        return alone
 
     def use_units(self, units: Units) -> None:
         self.units, self._drawn, self._small_units = units, None, not units.large
@@ -232,3 +280,12 @@ def _on_block(
     if not named and data.schema.named:
         data = replace(data, schema=replace(data.schema, named=False))
     return job.work(part._replace(data=data))
+
+
+def _rows_at(positions: Array, part: Part) -> list[Any]:
+    """Those of a block's rows, as they came, that have one of these rising positions."""
+    nearby = positions[slice(*positions.searchsorted(part.positions[[0, -1]] + [0, 1]))]
+    rows = take(part.table, part.positions.searchsorted(nearby))
+    if isinstance(rows, pl.DataFrame):
+        rows = rows.with_columns(detached(each) for each in rows if each.dtype == pl.String)
+    return [rows]

@@ -17,7 +17,7 @@ from bayesift.model.model import Model
 from bayesift.model.operating_point import aim_of
 from bayesift.progress import task
 from bayesift.recipes.catalogue import recipe_of
-from bayesift.sources.dataset import Dataset, Trained
+from bayesift.sources.dataset import Dataset, Trained, UnitsInSample
 from bayesift.sources.passes import Part
 from bayesift.sources.periods import Periods, Times, split_by_time
 from bayesift.sources.row_values import RowValues
@@ -39,8 +39,6 @@ from bayesift.validation.overlap import without_overlap
 from bayesift.validation.panel import PanelStudy, panels_of
 from bayesift.validation.subgroups import Grouping, SubgroupTotals
 from bayesift.validation.units import UnitMoments, effective_size, share_in_one_class_groups
-
-ROWS_PER_COLUMN = 10  # from which a function of summaries cannot tell single rows
 
 
 @dataclass(frozen=True)
@@ -108,21 +106,22 @@ def _by_repeat(batches: Iterable[list[FoldModels]]) -> Iterator[list[FoldModels]
         yield [FoldModels(key[0], key[1], 0, [model for run in runs for model in run.models])]
 
 
-def _may_recognise_rows(model: Any, dataset: Dataset) -> bool:
-    """Whether near copies could flatter it. A few summaries of many rows hardly gain from them, and
-    would take less time than the search."""
-    if (
-        is_foreign(model)
-        or model.needs_calibration
-        or not (model.from_summaries and dataset.in_memory)
-    ):
-        return True
-    return dataset.rows < ROWS_PER_COLUMN * len(dataset.schema.names)
+def _may_recognise_rows(model: Any) -> bool:
+    """A few summaries of very many rows cannot, and take less time than a thorough search."""
+    return is_foreign(model) or model.needs_calibration or not model.from_summaries
 
 
 def cross_validate(models: Sequence[Any], dataset: Dataset, scheme: Scheme) -> list[Evaluation]:
     prepare_sample([model for model in models if not is_foreign(model)], dataset)
-    dataset.find_copies(near=any(_may_recognise_rows(model, dataset) for model in models))
+    dataset.find_copies(thorough=any(map(_may_recognise_rows, models)))
+    try:
+        return _cross_validate(models, dataset, scheme)
+    except UnitsInSample as found:
+        pairs = zip(models, _cross_validate(models, found.sample, scheme), strict=True)
+    return [replace(result, final=partial(train, copy(model), dataset)) for model, result in pairs]
+
+
+def _cross_validate(models: Sequence[Any], dataset: Dataset, scheme: Scheme) -> list[Evaluation]:
     if dataset.interpolated:
         raise InputError(f"No folds can test this table fairly. {INTERPOLATED} {dataset.opt_out}")
     scheme.groupings(dataset)  # a wrong name is refused before any fit

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesift.arrays import Flags
+from bayesift.arrays import Flags, ints
 from bayesift.errors import InputError, listing
 from bayesift.sources.dataset import Dataset
 from bayesift.table.checks.copies import conflicts, has_copies, row_hashes, searched_rows
 from bayesift.table.checks.near_copies import near_copies_of
+from bayesift.table.checks.near_texts import near_texts_of
 from bayesift.table.checks.units import name_hashes
 from bayesift.table.labels import class_positions
 from bayesift.table.recoding import concatenated
@@ -66,10 +67,12 @@ def _shared_subjects(dataset: Dataset, test: Dataset) -> Flags:
 
 def _near_copies(dataset: Dataset, test: Dataset) -> Flags:
     ours, theirs = dataset.sample.data, test.sample.data
-    if not (dataset.finds_units and ours.block.width) or dataset.is_sampled:
+    if not (dataset.finds_units and ours.block.width):
         return np.zeros(len(theirs), bool)
     labels = class_positions(theirs.classes.tolist(), ours.classes)[theirs.labels]
-    return near_copies_of(ours, theirs.block, np.where(labels < 0, len(ours.classes), labels))
+    theirs = replace(theirs, labels=ints(np.where(labels < 0, len(ours.classes), labels)))
+    coverage = len(ours) / dataset.rows
+    return near_copies_of(ours, theirs, coverage) | near_texts_of(ours, theirs, coverage)
 
 
 def _shared_rows(dataset: Dataset, test: Dataset) -> tuple[Flags, bool]:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from bayesift.arrays import Array, Floats
+from bayesift.compute.threads import parallel_map
 from bayesift.table.block import Block
 from bayesift.table.labelled import Labelled
 from bayesift.table.schema import Schema
@@ -40,7 +41,7 @@ def mixed(bits: Array) -> Array:
 
 def row_hashes(block: Block, schema: Schema) -> Array:
     """64 bits that equal rows share, whatever levels their blocks have met."""
-    pieces = [cell_hashes(block[rows], schema).sum(axis=1) for rows in block.pieces()]
+    pieces = parallel_map(lambda rows: cell_hashes(block[rows], schema).sum(axis=1), block.pieces())
     hashes: Array = np.concatenate(pieces) + np.uint64(1)
     return hashes
 

@@ -3,6 +3,8 @@
 A row's *twins* are its nearest neighbours, if they have its class and the next one is far beyond
 them. Where rows are independent and fill D dimensions, the ratio of the jth distance to the next
 is under r with probability r^(jD), so chance gives few rows a twin unless D is small.
+
+A few rows, the *probes*, show whether a table has twins. Only then are all its rows compared.
 """
 
 import math
@@ -10,21 +12,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Array, Flags, Floats, Ints, ints
-from bayesift.compute.threads import serial_blas
-from bayesift.table.block import Block
+from bayesift.arrays import Array, Flags, Floats, Ints, Singles, ints
+from bayesift.table.checks.copies import searched_rows
+from bayesift.table.checks.measurements import Measured, MeasurementSpace, distinct_points
 from bayesift.table.checks.units import joined
 from bayesift.table.labelled import Labelled
+from bayesift.table.nearest import Neighbours, approaching_nearest, nearest
+from bayesift.table.sampling import sample, sample_rows, scattered_rows
 
-COLUMNS, FEWEST_COLUMNS = 32, 3  # of measurements, in which rows are compared
-FINE_SHARE = 0.25  # of the rows; a column with fewer distinct values is no measurement
-MOST_TWINS = 12
-# The farthest twin's distance over the next neighbour's: to show that a table has twins, and then
-# to join them.
-RATIO, JOINING_RATIO = 0.5, 0.65
-FEWEST_ROWS, MOST_ROWS = 2 * MOST_TWINS, 20_000
-FIRST_PROBES, PROBES = 16, 128  # rows of which one must have a twin, and rows that then decide
-LEAST_SHARE, OVER_CHANCE = 0.25, 2  # of the rows have twins, beyond so many times chance's share
+
+class Nearness(NamedTuple):
+    """A table has twins if a `share` of its rows, beyond chance, have some whose distance is under
+    this `ratio` of the next neighbour's. All that are under the `joining` ratio are then joined."""
+
+    ratio: float
+    share: float
+    joining: float
+
+
+# Real tables have clumps, so the looser the twins, the more rows must have them.
+NEARNESSES = Nearness(0.5, 0.25, 0.65), Nearness(0.25, 0.1, 0.45), Nearness(0.1, 0.02, 0.25)
+OVER_CHANCE = 2  # times the share of rows to which chance would give a twin
+CLASS_SHARE = 0.5  # of one class, at any of them, as after oversampling it with noise
+LEAST_ALIKE = 0.5  # bounds the share of a class near its own rows, which farther ones understate
+FEWEST_COLUMNS, MOST_TWINS = 3, 12
+FEWEST_ROWS = 2 * MOST_TWINS  # also the neighbours of a probe, which give the dimension around it
+FIRST_PROBES, PROBES = 32, 256  # that show cause to look, and that then decide
+# Where only a sample is searched the first probes are more, up to so many pairs of rows: in a quick
+# search, and in a thorough one, whose sample has up to so many rows.
+QUICK_PAIRS, THOROUGH_PAIRS, MOST_ROWS = 2**22, 2**26, 2**21
+DRAWN_FROM = 2048  # scattered rows, among which the probes favour rare classes
+FEW_ROWS = 2**15  # the probes are compared with so many at once
+SETTLED = 0.002  # of the rows; a tree that changes the twins of fewer is the last
 # So many of the first probes lie between two rows, with a cosine this near -1. With a mean cosine
 # beyond the last, all the rows lie along one curve.
 FEWEST_BETWEEN, STRAIGHT, MOST_ALIGNED = 2, 1e-7, 0.7
@@ -33,132 +52,158 @@ INTERPOLATED = (
     "neighbours away, which flatters scores and probabilities. Use the table from before "
     "oversampling, with equal priors."
 )
-DISTANCES = 2**20  # held at once
+_RANKS = np.arange(1, MOST_TWINS + 1)
 
 
-class Points(NamedTuple):
-    """Rows x up to COLUMNS numbers from all over a table's width, and the rows' classes."""
+class _Known:
+    """The distinct ones of some rows. Probes that are their `own` skip themselves. The table has
+    so many rows of each class as `sizes` says, or else those of the distinct rows."""
 
-    numbers: Floats
-    labels: Ints
+    def __init__(
+        self, space: MeasurementSpace, rows: Measured, own: bool, sizes: Array | None = None
+    ) -> None:
+        points, self.own = space.points(rows.numbers), int(own)
+        firsts, self.places = distinct_points(points)
+        self.points, self.labels = points[firsts], rows.labels[firsts]
+        self.sizes = np.bincount(self.labels) if sizes is None else sizes
 
-    @staticmethod
-    def of(block: Block, labels: Ints) -> "Points":
-        numbers = np.empty((len(block), 0)) if block.is_sparse else block.numbers
-        return Points(numbers[:, :: max(-(-numbers.shape[1] // COLUMNS), 1)].copy(), labels)
+    def others(self, near: Neighbours) -> Neighbours:
+        return Neighbours(near.places[:, self.own :], near.distances[:, self.own :] + 1e-12)
 
-    def at(self, rows: slice | Array) -> "Points":
-        return Points(self.numbers[rows], self.labels[rows])
+    def ratios(self, near: Neighbours, labels: Ints) -> Floats:
+        """Rows x MOST_TWINS: each distance over the next, or 1 where the twins cannot end there."""
+        classes = self.labels[near.places[:, :MOST_TWINS]]
+        possible = np.logical_and.accumulate(classes == labels[:, None], axis=1)
+        # A small class that lies far from the others is no set of twins.
+        possible &= 3 * (_RANKS + self.own) <= self.sizes[classes]
+        distances = near.distances[:, : MOST_TWINS + 1]
+        return np.where(possible, distances[:, :-1] / distances[:, 1:], 1)
+
+    def twins(self, points: Singles, labels: Ints, ratio: float) -> Array:
+        """Rows x MOST_TWINS: the places of each row's twins, and -1."""
+        count, before = MOST_TWINS + 1 + self.own, None
+        for found in approaching_nearest(points, np.ascontiguousarray(self.points), count):
+            near = self.others(found)
+            sizes = ((self.ratios(near, labels) < ratio) * _RANKS.astype(np.int8)).max(axis=1)
+            if before is not None and np.mean(sizes != before) < SETTLED:
+                break
+            before = sizes
+        return np.where(sizes[:, None] >= _RANKS, near.places[:, :MOST_TWINS], -1)
 
 
-class _Twins(NamedTuple):
-    """Rows x MOST_TWINS `places` among the known rows, or -1, and the share of rows to which
-    `chance` would give a twin."""
+class _Probes:
+    """Some rows, with their neighbours among the known ones."""
 
-    places: Array
-    chance: float
+    def __init__(self, space: MeasurementSpace, rows: Measured, known: _Known) -> None:
+        points, count = space.points(rows.numbers), min(FEWEST_ROWS + known.own, len(known.labels))
+        once = distinct_points(points)[0]
+        self.points, self.known = points[once], known
+        self.near = known.others(nearest(self.points, known.points, count))
+        self.labels = rows.labels[once]
+        self.least = known.ratios(self.near, self.labels).min(axis=1)
+
+    def chance(self, ratio: float) -> Floats:
+        """Of each having twins, from the dimension and the share of its class that its farther
+        neighbours show."""
+        places, distances = self.near.places[:, MOST_TWINS:], self.near.distances[:, MOST_TWINS:]
+        growth = np.log(distances[:, -1] / distances[:, 0]).clip(1e-9)
+        dimension = math.log(self.near.places.shape[1] / (MOST_TWINS + 1)) / growth
+        alike = (self.known.labels[places] == self.labels[:, None]).mean(axis=1)
+        single = ratio**dimension * alike.clip(LEAST_ALIKE)
+        chances: Floats = 1 - np.prod(1 - single[:, None] ** _RANKS, axis=1)
+        return chances
+
+    def are_suspect(self, coverage: float) -> bool:
+        """Whether a third of the share that some nearness asks for have twins, beyond chance. The
+        known rows are a `coverage` of those that could be twins."""
+        return any(
+            found.mean() > OVER_CHANCE * self.chance(each.ratio).mean() + each.share * coverage / 3
+            for each in NEARNESSES
+            if (found := self.least < each.ratio).any()
+        )
+
+    def nearness(self, coverage: float) -> Nearness | None:
+        """The loosest at which they clearly have twins: all of them, or those of one class."""
+        for each in NEARNESSES:
+            found, chance = self.least < each.ratio, OVER_CHANCE * self.chance(each.ratio)
+            for sets, share in ((0 * self.labels, each.share), (self.labels, CLASS_SHARE)):
+                expected = np.bincount(sets, chance + share * coverage)
+                if (np.bincount(sets, found) > expected + 2 * np.sqrt(expected) + 1).any():
+                    return each
+        return None
+
+    def are_interpolated(self) -> bool:
+        """Whether several lie on a line between two of their neighbours."""
+        steps = self.known.points[self.near.places[:, :MOST_TWINS]] - self.points[:, None]
+        lengths = self.near.distances[:, :MOST_TWINS]
+        cosines = steps @ steps.swapaxes(1, 2) / (lengths[:, :, None] * lengths[:, None])
+        if np.count_nonzero(cosines.min(axis=(1, 2)) < 1e-4 - 1) < FEWEST_BETWEEN:
+            return False  # as far as single precision tells
+        # On a grid, rows line up by chance, but only along a few columns.
+        exact = steps.astype(np.float64)
+        exact *= np.count_nonzero(steps, axis=2, keepdims=True) > FEWEST_COLUMNS
+        exact /= np.linalg.norm(exact, axis=2, keepdims=True) + 1e-300
+        between = (exact @ exact.swapaxes(1, 2)).min(axis=(1, 2)) < STRAIGHT - 1
+        return bool(between.sum() >= FEWEST_BETWEEN and np.abs(cosines).mean() < MOST_ALIGNED)
 
 
 class _Search:
-    """Euclidean neighbours among the distinct `known` rows, in standardised measurements.
+    """For twins among the rows of `known`, which are a `coverage` of those that could be twins. It
+    is of the table's `own` rows, or of others."""
 
-    A missing value counts as its column's median.
-    """
+    def __init__(self, known: Labelled | Measured, own: bool, coverage: float, pairs: int) -> None:
+        self.table, self.own, self.coverage = known, own, coverage
+        self.more = max(min(1 / coverage, pairs / FIRST_PROBES / len(known.labels)), 1)
+        few = isinstance(known, Measured) or len(known) <= FEW_ROWS
+        rows = _measured(known, None if few else scattered_rows(len(known.labels), DRAWN_FROM))
+        self.space, self.all = MeasurementSpace(rows.numbers), None
+        if few and len(self.space.columns) >= FEWEST_COLUMNS:
+            self.all = _Known(self.space, rows, own)
 
-    def __init__(self, known: Points) -> None:
-        ordered = np.sort(known.numbers[:: 1 + len(known.labels) // 500], axis=0)
-        steps = (ordered[1:] > ordered[:-1]).sum(axis=0)
-        self.fine = np.flatnonzero(steps >= max(FINE_SHARE * len(ordered), 8))
-        ordered = ordered[:, self.fine]
-        ranks = np.outer([0.1, 0.5, 0.9], np.isfinite(ordered).sum(axis=0)).astype(int)
-        low, self.centre, high = np.take_along_axis(ordered, ranks, axis=0)
-        self.scale = np.where(high > low, high - low, np.inf)
-        points = self._standardised(known)
-        keys = (points * np.sqrt(np.arange(2.0, len(self.fine) + 2))).sum(axis=1)
-        _, self.firsts, self.places = np.unique(keys, return_index=True, return_inverse=True)
-        self.points, self.labels = points[self.firsts], known.labels[self.firsts]
+    def probe(self, table: Labelled | Measured, count: int) -> _Probes | None:
+        """None if the known rows are too few or too coarse to tell."""
+        if len(self.space.columns) < FEWEST_COLUMNS:
+            return None
+        count = int(count * self.more)
+        drawn = scattered_rows(len(table.labels), max(DRAWN_FROM, count))
+        rows = _measured(table, drawn[sample_rows(table.labels[drawn], count, least=0)])
+        if (known := self.all) is None:
+            assert isinstance(self.table, Labelled)
+            near = self.space.around(rows.numbers, self.table, FEWEST_ROWS + 1, FEW_ROWS)
+            known = _Known(self.space, near, self.own, np.bincount(self.table.labels))
+        return _Probes(self.space, rows, known) if len(known.labels) >= FEWEST_ROWS else None
 
-    def _standardised(self, rows: Points) -> Floats:
-        with np.errstate(all="ignore"):
-            points = (rows.numbers[:, self.fine] - self.centre) / self.scale
-        return np.where(points == points, points, 0).clip(-100, 100)
-
-    def twins(self, rows: Points, own: bool, ratio: float = RATIO) -> _Twins:
-        """`own` rows are among the known ones, and skip themselves."""
-        points, count = self._standardised(rows), min(2 * MOST_TWINS + own, len(self.points))
-        with serial_blas():
-            squares = np.square(self.points).sum(axis=1) - 2 * points @ self.points.T
-        nearest = squares.argpartition(count - 1, axis=1)[:, :count]
-        distances = np.linalg.norm(self.points[nearest] - points[:, None], axis=2) + 1e-12
-        order = distances.argsort(axis=1)[:, int(own) :]
-        nearest, distances = (np.take_along_axis(x, order, axis=1) for x in (nearest, distances))
-        nearest, ranks = nearest[:, :MOST_TWINS], np.arange(1, MOST_TWINS + 1)
-        ends = distances[:, :MOST_TWINS] < ratio * distances[:, 1 : MOST_TWINS + 1]
-        ends &= np.logical_and.accumulate(self.labels[nearest] == rows.labels[:, None], axis=1)
-        # A small class that lies far from the others is no set of twins.
-        sizes = np.bincount(self.labels, minlength=rows.labels.max() + 1)[rows.labels]
-        ends &= 3 * (ranks + own) <= sizes[:, None]
-        growth = np.log(distances[:, -1] / distances[:, MOST_TWINS]).mean()
-        dimension = math.log(distances.shape[1] / (MOST_TWINS + 1)) / max(growth, 1e-9)
-        are_twins = np.logical_or.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
-        chance = 1 - np.prod(1 - ratio ** (ranks * dimension))
-        return _Twins(np.where(are_twins, nearest, -1), float(chance))
-
-    def finds_twins(self, rows: Points, own: bool, coverage: float = 1.0) -> bool:
-        """Whether more of some rows have twins than chance explains, where the known rows are a
-        `coverage` of those that could be twins."""
-        if len(self.fine) < FEWEST_COLUMNS or len(self.points) < FEWEST_ROWS:
-            return False
-        for probes in (FIRST_PROBES, PROBES):
-            count = min(int(probes / coverage), probes + DISTANCES // len(self.points))
-            places, chance = self.twins(rows.at(scattered(len(rows.labels), count)), own)
-            if not (found := np.count_nonzero(places[:, 0] >= 0)):
-                return False
-        expected = (OVER_CHANCE * chance + LEAST_SHARE * coverage) * len(places)
-        return bool(found > expected + 2 * math.sqrt(expected))
-
-    def finds_interpolated(self) -> bool:
-        """Whether several of a few known rows lie on a line between two of their neighbours."""
-        if len(self.fine) <= FEWEST_COLUMNS or len(self.points) < FEWEST_ROWS:
-            return False
-        points = self.points[scattered(len(self.points), FIRST_PROBES)]
-        with serial_blas():
-            squares = np.square(self.points).sum(axis=1) - 2 * points @ self.points.T
-            steps = self.points[squares.argpartition(MOST_TWINS)[:, :MOST_TWINS]] - points[:, None]
-            # On a grid, rows line up by chance, but only along a few columns.
-            steps *= np.count_nonzero(steps, axis=2, keepdims=True) > FEWEST_COLUMNS
-            steps /= np.linalg.norm(steps, axis=2, keepdims=True) + 1e-300
-            cosines = steps @ steps.swapaxes(1, 2)
-        between = cosines.min(axis=(1, 2)) < STRAIGHT - 1
-        return bool(between.sum() >= FEWEST_BETWEEN and np.abs(cosines).mean() < MOST_ALIGNED)
-
-    def all_twins(self, rows: Points, own: bool) -> Array:
-        """The `places` of every row's twins, in a table that is known to have them."""
-        step = DISTANCES // len(self.points)
-        runs = (rows.at(slice(at, at + step)) for at in range(0, len(rows.labels), step))
-        return np.concatenate([self.twins(run, own, JOINING_RATIO).places for run in runs])
+    def nearness(self, table: Labelled | Measured, first: _Probes | None = None) -> Nearness | None:
+        first = first or self.probe(table, FIRST_PROBES)
+        if first is None or not first.are_suspect(self.coverage):
+            return None
+        probes = self.probe(table, PROBES)
+        return probes.nearness(self.coverage) if probes else None
 
 
-def scattered(rows: int, count: int) -> Array | slice:
-    """Steps of the golden ratio pick rows from all over a table, and follow no pattern of it."""
-    if count >= rows:
-        return slice(None)
-    return np.sort((np.arange(count) * 0.6180339887498949 % 1 * rows).astype(int))
+def _measured(table: Labelled | Measured, rows: Array | None = None) -> Measured:
+    if isinstance(table, Measured):
+        return table if rows is None else table.at(rows)
+    if rows is None:
+        return Measured.of(table.block, table.labels)
+    return Measured.of(table.block[rows], table.labels[rows])
 
 
-def have_twins_among(rows: Points, known: Points, coverage: float) -> bool:
+def have_twins_among(rows: Labelled, known: Measured, coverage: float) -> bool:
     """Whether many `rows` equal or nearly equal `known` ones, which are a `coverage` of a table."""
-    return _Search(known).finds_twins(rows, False, coverage)
+    return _Search(known, False, coverage, QUICK_PAIRS).nearness(rows) is not None
 
 
-def near_copies_of(known: Labelled, block: Block, labels: Ints) -> Flags:
-    """Which of some rows have a twin among the `known`. None has, unless many do."""
-    if max(len(known), len(block)) <= MOST_ROWS:
-        search, rows = _Search(Points.of(known.block, known.labels)), Points.of(block, labels)
-        if search.finds_twins(rows, False):
-            shared: Flags = search.all_twins(rows, False)[:, 0] >= 0
-            return shared
-    return np.zeros(len(block), bool)
+def near_copies_of(known: Labelled, rows: Labelled, coverage: float) -> Flags:
+    """Which rows have a twin among the `known`, whose classes they share. None has, unless many
+    do."""
+    search = _Search(known, False, coverage, THOROUGH_PAIRS)
+    if (nearness := search.nearness(rows)) is None:
+        return np.zeros(len(rows), bool)
+    among = search.all or _Known(search.space, _measured(known), False)
+    points = np.ascontiguousarray(search.space.points(_measured(rows).numbers))
+    shared: Flags = among.twins(points, rows.labels, nearness.joining)[:, 0] >= 0
+    return shared
 
 
 class NearCopies(NamedTuple):
@@ -169,13 +214,21 @@ class NearCopies(NamedTuple):
     interpolated: bool = False
 
 
-def find_near_copies(data: Labelled) -> NearCopies:
-    if not FEWEST_ROWS <= len(data) <= MOST_ROWS:
+def find_near_copies(data: Labelled, coverage: float = 1, thorough: bool = True) -> NearCopies:
+    """The rows are a `coverage` of a table. Unless it is `thorough`, the search of many rows probes
+    a sample of them."""
+    if len(data) < FEWEST_ROWS or len(data.schema.numeric) < FEWEST_COLUMNS:
         return NearCopies()
-    search = _Search(rows := Points.of(data.block, data.labels))
-    if not search.finds_twins(rows := rows.at(search.firsts), True):
-        return NearCopies(None, search.finds_interpolated())
-    itself, places = np.arange(len(rows.labels))[:, None], search.all_twins(rows, True)
-    links = np.hstack([itself, np.where(places < 0, itself, places)])
-    units = joined(ints(itself.repeat(MOST_TWINS + 1)), ints(links.ravel()))
-    return NearCopies(units[:: MOST_TWINS + 1][search.places], search.finds_interpolated())
+    probed, pairs = data, THOROUGH_PAIRS if thorough else QUICK_PAIRS
+    if len(data) > FEW_ROWS:
+        probed = sample(data, MOST_ROWS) if thorough else data[searched_rows(data)[0]]
+    search = _Search(probed, True, coverage * len(probed) / len(data), pairs)
+    if (first := search.probe(probed, FIRST_PROBES)) is None:
+        return NearCopies()
+    if (nearness := search.nearness(probed, first)) is None:
+        return NearCopies(None, first.are_interpolated())
+    known = _Known(search.space, _measured(data), True)
+    twins = known.twins(np.ascontiguousarray(known.points), known.labels, nearness.joining)
+    itself, (rows, ranks) = np.arange(len(twins)), np.nonzero(twins >= 0)
+    units = joined(ints(np.append(itself, rows)), ints(np.append(itself, twins[rows, ranks])))
+    return NearCopies(units[: len(twins)][known.places], first.are_interpolated())

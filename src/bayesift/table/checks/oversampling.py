@@ -9,10 +9,9 @@ import math
 import numpy as np
 
 from bayesift.arrays import Array, Ints, ints
-from bayesift.table.checks.copies import cell_hashes
+from bayesift.table.checks.copies import cell_hashes, row_hashes
 from bayesift.table.labelled import Labelled
 
-MOST_CELLS = 2**18  # in a larger table this coarse, a row's own copies hardly move its prediction
 LEAST_ODDS = 1e4  # against chance giving the counts a common divisor, or the rows their order
 FEWEST_PATTERNS = 8  # of a class whose counts are compared with the other classes'
 # An oversampled class has at least so many rows a pattern, and so many times the others' mean.
@@ -24,11 +23,11 @@ LEAST_SINGLES = 0.4  # of the other classes' patterns occur once, or they show t
 
 def oversampled_units(data: Labelled) -> Ints | None:
     """Each row's unit, or None if no class was copied."""
-    if data.block.is_sparse or data.block.width < 2 or len(data) * data.block.width > MOST_CELLS:
+    if data.block.is_sparse or data.block.width < 2:
         return None
-    cells = cell_hashes(data.block, data.schema)
-    keys = cells.sum(axis=1) + data.labels.astype(np.uint64)
-    _, firsts, pattern, counts = np.unique(keys, True, True, True)
+    keys = row_hashes(data.block, data.schema) + data.labels.astype(np.uint64)
+    _, pattern, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    firsts = _first_rows(pattern)
     labels, originals = data.labels[firsts], counts.copy()
     if _have_divisor(counts):
         originals //= np.gcd.reduce(counts)
@@ -42,13 +41,20 @@ def oversampled_units(data: Labelled) -> Ints | None:
         elif (before := _before_appended(pattern[data.labels == label])) is not None:
             originals[own] = before
         elif not own.all():
-            copies = _copies_beside_others(cells[firsts], counts, labels, int(label))
+            copies = _copies_beside_others(data, firsts, counts, int(label))
             originals[own] = np.maximum(np.round(counts[own] / copies), 1)
     if (originals == counts).all():
         return None
     turns = np.empty(len(data), int)
     turns[pattern.argsort(kind="stable")] = np.arange(len(data))
     return ints((originals.cumsum() - originals)[pattern] + turns % originals[pattern])
+
+
+def _first_rows(patterns: Array) -> Array:
+    """Of each pattern that occurs."""
+    firsts = np.full(patterns.max() + 1, len(patterns))
+    np.minimum.at(firsts, patterns, np.arange(len(patterns)))
+    return firsts[firsts < len(patterns)]
 
 
 def _have_divisor(counts: Array) -> bool:
@@ -61,21 +67,22 @@ def _before_appended(patterns: Array) -> Array | None:
     Such rows bring no new pattern after the first t of n, and repeat most of the old ones. In a
     random order, a pattern of c rows is among the first t with probability 1 - (1 - t/n)^c.
     """
-    _, firsts, pattern, counts = np.unique(patterns, True, True, True)
-    before = np.bincount(pattern[: firsts.max() + 1])
+    counts, before = np.bincount(patterns), np.bincount(patterns[: _first_rows(patterns).max() + 1])
+    counts, before = counts[counts > 0], before[before > 0]
     log_chance = np.log1p(-((1 - before.sum() / len(patterns)) ** counts)).sum()
     appended = log_chance < -math.log(LEAST_ODDS * len(counts)) and np.mean(counts > before) > 0.5
     return before if appended else None
 
 
-def _copies_beside_others(cells: Array, counts: Array, labels: Ints, label: int) -> float:
-    """How many times one class's rows were copied at random, or 1. The arrays are by pattern.
+def _copies_beside_others(data: Labelled, firsts: Array, counts: Array, label: int) -> float:
+    """How many times one class's rows were copied at random, or 1, from each pattern's first row
+    and count.
 
     Two rows drawn from m originals are equal with probability 1/m + q, where q is that of two
     originals. It is estimated as if the columns were independent, times the factor by which that
     estimate falls short in the largest of the other classes.
     """
-    patterns = np.bincount(labels)
+    patterns = np.bincount(labels := data.labels[firsts])
     patterns[label] = 0
     own, other = labels == label, labels == patterns.argmax()
     ours, theirs = counts[own], counts[other]
@@ -86,9 +93,8 @@ def _copies_beside_others(cells: Array, counts: Array, labels: Ints, label: int)
         or _agreement(ours) * len(ours) > MOST_UNEVENNESS
     ):
         return 1.0
-    shift = _log_agreement_by_columns(cells[own], ours) - _log_agreement_by_columns(
-        cells[other], theirs
-    )
+    shift = _log_agreement_by_columns(data[firsts[own]], ours)
+    shift -= _log_agreement_by_columns(data[firsts[other]], theirs)
     chance = _agreement(theirs) * math.exp(min(shift, 100))
     if _agreement(ours) < OVER_CHANCE * chance:
         return 1.0
@@ -100,7 +106,8 @@ def _agreement(counts: Array) -> float:
     return float(counts @ (counts - 1) / max(counts.sum() * (counts.sum() - 1), 1))
 
 
-def _log_agreement_by_columns(cells: Array, counts: Array) -> float:
+def _log_agreement_by_columns(rows: Labelled, counts: Array) -> float:
+    cells = cell_hashes(rows.block, rows.schema)
     by_value = (
         np.bincount(np.unique(column, return_inverse=True)[1], counts) for column in cells.T
     )

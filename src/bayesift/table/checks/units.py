@@ -16,7 +16,8 @@ from bayesift.table.values import distinct, is_a, level_text
 
 OPT_OUT = "--no-find-units (find_units=False in Python) takes all rows as independent."
 ARRAY_OPT_OUT = "find_units=False takes all rows as independent."
-# How the notices of units that no name or equality shows begin.
+# How the notices of units that no name shows begin.
+COPIES = "Some rows are identical, more of them than chance explains. Each set of copies"
 NEAR_COPIES = "Many rows nearly equal another, as replicates and jittered copies do. Each set"
 NEAR_TEXTS = "Many texts are nearly the same as another, as edited copies are. Each set"
 REPLICATES = "Consecutive spectra are far more alike than others, as replicates are. Each run"
@@ -72,7 +73,7 @@ class Units:
         if not self.by_name and self.rule is not None:
             return self.rule.found
         if not self.by_name:
-            return "Some rows are identical, more of them than chance explains. Each set of copies"
+            return COPIES
         if self.parts:
             side = "endings" if self.parts > 0 else "beginnings"
             return f"The names in {self.column!r} show replicates, by their {side}. Each sample"
