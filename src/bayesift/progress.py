@@ -44,7 +44,7 @@ def advance(steps: float = 1) -> None:
         step(steps)
 
 
-def counted(work: Callable[[T], R]) -> Callable[[T], R]:
+def advancing(work: Callable[[T], R]) -> Callable[[T], R]:
     """`work`, with each call a step of the current task, on whichever thread it runs."""
     if (step := _current.get()) is None:
         return work

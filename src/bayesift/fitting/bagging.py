@@ -15,7 +15,7 @@ from bayesift.compute.threads import parallel_map
 from bayesift.fitting.scaling import mean_and_deviation
 from bayesift.forms.imputation import BaggedTrees, Imputation
 from bayesift.forms.scaling import LARGEST
-from bayesift.progress import counted, task
+from bayesift.progress import advancing, task
 from bayesift.table.block import Block
 from bayesift.table.folds import generator
 from bayesift.table.schema import Schema
@@ -67,7 +67,7 @@ def fit_imputation(
         return grower.trees_for(column, seeds[column])
 
     with task("Growing trees to impute by", block.width):
-        ensembles = parallel_map(counted(grow), range(block.width), n_jobs)
+        ensembles = parallel_map(advancing(grow), range(block.width), n_jobs)
     count = block.numbers.shape[1]
     return Imputation(tuple(ensembles[:count]), tuple(ensembles[count:]))
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints, ints
+from bayesift.arrays import Array, Floats, Ints, ints, kish_size
 from bayesift.fitting.stacking import stacked_loss
 from bayesift.model.conformal import effective_size
 from bayesift.table.labelled import Labelled
@@ -38,7 +38,7 @@ def independent_units(rows: Labelled) -> float:
     if rows.weights is None:
         return float(numbers.max() + 1)
     weights = np.bincount(numbers, rows.weights / rows.weights.max()) / np.bincount(numbers)
-    return float(weights.sum() ** 2 / (weights @ weights))
+    return kish_size(weights)
 
 
 def gains_over(prior: Floats, scores: Floats, labels: Ints) -> Floats:

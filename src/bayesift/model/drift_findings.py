@@ -1,7 +1,6 @@
 """What has happened to a column that drifted, in plain words."""
 
 import math
-from datetime import date, timedelta
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from bayesift.model.drift import Drift
 from bayesift.model.histograms import BINS, CUTS, LENGTHS
 from bayesift.model.reference import LEAST_UNITS
 from bayesift.table.new_rows import NEW
+from bayesift.text import date
 
 LEAST_FACTOR = 1.5  # under which a change of scale is not put down to the unit
 NEAR_POWER = 0.15  # in log10; within it, a factor is tried as a power of ten
@@ -47,7 +47,8 @@ def _of_number(drift: Drift, slot: int) -> str:
     was, word = float(training.medians[slot]), "mean" if drift.is_implied else "median"
     now = float(values.mean() if drift.is_implied else values[len(values) // 2])
     if schema.names[schema.numeric[slot]] in (schema.dates or ()):
-        return f"Dates are earlier: the {word} is {day(now)}, against {day(was)} in training."
+        new_day, old_day = date(round(now)), date(round(was))
+        return f"Dates are earlier: the {word} is {new_day}, against {old_day} in training."
     centre = f"the {word} is {number(now)}, against {number(was)} in training"
     tail = 1 if drift.is_implied else max(CUTS[0], LEAST_UNITS / drift.sizes[0][slot])
     common, share, usual = _most_in_excess(values, edges, old, tail)
@@ -108,12 +109,15 @@ def _most_in_excess(
 ) -> tuple[float, float, float]:
     """The repeated value whose share most exceeds that of its training bin, and those shares. At
     most the `tail` of training lay far beyond the edges, whatever ties fill the outer bins."""
-    found, counts = np.unique_counts(values)
-    shares, usual = counts / len(values) * (counts >= LEAST_UNITS), old[edges.searchsorted(found)]
-    far = (found < edges[0] - np.ptp(edges)) | (found > edges[-1] + np.ptp(edges))
+    distinct, counts = np.unique_counts(values)
+    shares, usual = (
+        counts / len(values) * (counts >= LEAST_UNITS),
+        old[edges.searchsorted(distinct)],
+    )
+    far = (distinct < edges[0] - np.ptp(edges)) | (distinct > edges[-1] + np.ptp(edges))
     usual = np.where(far, np.minimum(usual, tail), usual)
     most = (shares - usual).argmax()
-    return float(found[most]), float(shares[most]), float(usual[most])
+    return float(distinct[most]), float(shares[most]), float(usual[most])
 
 
 def _unit_factor(values: Floats, edges: Floats, below: Floats) -> float | None:
@@ -127,9 +131,8 @@ def _unit_factor(values: Floats, edges: Floats, below: Floats) -> float | None:
         return None
     # Few distinct values give no precise factor, and a change of spread about zero is not one.
     measured = abs(power) > 1 or (np.diff(below).min() > 0 and edges[0] * edges[-1] > 0)
-    for tried in [round(power)] * (abs(power - round(power)) < NEAR_POWER) + [power] * bool(
-        measured
-    ):
+    whole = [round(power)] * (abs(power - round(power)) < NEAR_POWER)
+    for tried in [*whole, power] if measured else whole:
         scaled = values.searchsorted(edges * 10.0**tried, "right") / len(values)
         if np.abs(scaled - below).max() < SAME_SHAPE * min(1 + abs(power), 3) + len(values) ** -0.5:
             return float(10.0**tried)
@@ -146,11 +149,11 @@ def _factor_of_means(now: float, was: float, spread: float, old_spread: float) -
 
 def _of_category(drift: Drift, slot: int, old: Floats, new: Floats) -> str:
     """`old` and `new` are the shares of its bins."""
-    own = slot - len(drift.training.edges)
-    levels = drift.schema.levels[at := drift.schema.categorical[own]] or ()
+    category = slot - len(drift.training.edges)
+    levels = drift.schema.levels[at := drift.schema.categorical[category]] or ()
     if levels == LENGTHS:
         return _of_text(old[1:], drift.unmerged[drift.starts[slot] + 1 : drift.starts[slot + 1]])
-    unseen = float(np.mean(drift.new.codes[:, own] == NEW))
+    unseen = float(np.mean(drift.new.codes[:, category] == NEW))
     texts = drift.new.strangers.get(at)
     names = (
         [text[:40] for text, rows in texts.most_common() if rows >= LEAST_UNITS] if texts else []
@@ -211,7 +214,3 @@ def number(value: float) -> str:
     if not 1000 <= abs(value) < 1e15:
         return f"{value + 0.0:.3g}"
     return f"{value if abs(value) < 1e4 else float(f'{value:.3g}'):,.0f}"
-
-
-def day(days: float) -> str:
-    return str(date(1970, 1, 1) + timedelta(days=min(max(round(days), -719_000), 2_900_000)))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesift.arrays import Array, Flags, Floats, Ints, ratio, starts_of
+from bayesift.arrays import Array, Flags, Floats, Ints, kish_size, ratio, starts_of
 from bayesift.compute.counting import add_to_bins
 from bayesift.forms.form import shaped
 from bayesift.forms.level_map import LevelMap
@@ -83,7 +83,7 @@ class Histograms(Record, tag="Histograms"):
         if data.groups is not None and size > 1:
             indicators = _indicators(numbers, codes, edges, shares, starts)
             dependence = _dependence(indicators, data.groups)
-        rows = len(data) if weights is None else 1 / np.square(weights / weights.sum()).sum()
+        rows = len(data) if weights is None else kish_size(weights / weights.sum())
         return Histograms(edges, medians, shares, float(rows), size, dependence)
 
     def effective_rows(self, rows: float, size: float) -> Floats | float:
@@ -158,7 +158,9 @@ def binned_schema(schema: Schema) -> Schema:
     if not schema.texts:
         return schema
     pairs = zip(schema.names, schema.levels, strict=True)
-    return replace(schema, levels=tuple(LENGTHS if n in schema.texts else own for n, own in pairs))
+    return replace(
+        schema, levels=tuple(LENGTHS if n in schema.texts else kept for n, kept in pairs)
+    )
 
 
 def binned_codes(codes: Ints, block: Block, schema: Schema) -> Ints:
@@ -202,8 +204,8 @@ def shares_above(numbers: Floats, centres: Floats) -> Floats:
 
 def _level_bins(codes: Ints, starts: Ints) -> Ints:
     """Rows x categories, which are the last columns of `starts`."""
-    own = starts[len(starts) - codes.shape[1] - 1 :]
-    return np.where(codes < -1, own[1:] - 1, codes + (own[:-1] + 1))
+    firsts = starts[len(starts) - codes.shape[1] - 1 :]
+    return np.where(codes < -1, firsts[1:] - 1, codes + (firsts[:-1] + 1))
 
 
 def _rare_bins(scarce: Flags, schema: Schema, starts: Ints) -> Flags:
@@ -282,9 +284,11 @@ def _dependence(indicators: Iterable[Flags], groups: Ints) -> Floats:
         variance = len(flags) * share * (1 - share) * (1 - size / len(groups))
         effects.append(ratio(np.square(apart).sum(axis=0), variance))
     effect = np.max(effects, axis=0) * freedom * math.expm1(TESTED_SQUARE / freedom) / TESTED_SQUARE
-    found = np.where(effect > 0, TAIL_FACTOR * (effect - 1) / (size - 1), 1).clip(0, 1)
+    correlation = np.where(effect > 0, TAIL_FACTOR * (effect - 1) / (size - 1), 1).clip(0, 1)
     # A column that seldom varies says little of itself, so none is taken for less than the median.
-    return np.maximum(found, np.median(found[effect > 0])) if effect.any() else found
+    return (
+        np.maximum(correlation, np.median(correlation[effect > 0])) if effect.any() else correlation
+    )
 
 
 def _copies(data: Labelled) -> Ints | None:
@@ -305,8 +309,8 @@ def _responses(model: "Model", data: Labelled) -> Floats | None:
     ):
         return None
     totals, weights = np.zeros((classes, classes)), data.weights
-    found = probabilities_as_trained(model, data.block)
-    np.add.at(totals, data.labels, found if weights is None else found * weights[:, None])
+    chances = probabilities_as_trained(model, data.block)
+    np.add.at(totals, data.labels, chances if weights is None else chances * weights[:, None])
     return ratio(totals, totals.sum(axis=1, keepdims=True))
 
 

@@ -38,22 +38,22 @@ def implied_histograms(model: Model, numbers: Floats, codes: Ints) -> Histograms
     present, mean, deviation = _moments(model)
     edges = np.sort(np.c_[mean[:, None] + deviation[:, None] * DEVIATIONS, mean / 10], axis=1)
     shares = bin_shares(numbers, codes, edges, starts)
-    own, known = shares[: BINS * len(edges)].reshape(-1, BINS), ~np.isnan(mean)
-    own[known] = _within_cantelli(own, edges, present, mean, deviation)[known]
+    bins, known = shares[: BINS * len(edges)].reshape(-1, BINS), ~np.isnan(mean)
+    bins[known] = _within_cantelli(bins, edges, present, mean, deviation)[known]
     counted, rare = dict(level_counts(model)), np.zeros(len(shares), bool)
     for slot, at in enumerate(schema.categorical, len(edges)):
-        own, levels = shares[starts[slot] : starts[slot + 1]], schema.levels[at] or ()
+        bins, levels = shares[starts[slot] : starts[slot + 1]], schema.levels[at] or ()
         if at in counted:
-            own[:] = np.append(counted[at], 0) / counted[at].sum()
-            few = own[1:-1] < max(LEAST_UNITS / rows, LEAST_LEVEL_SHARE)
+            bins[:] = np.append(counted[at], 0) / counted[at].sum()
+            few = bins[1:-1] < max(LEAST_UNITS / rows, LEAST_LEVEL_SHARE)
             rare[starts[slot] + 1 : starts[slot + 1] - 1] = few | np.fromiter(
                 map(is_withheld, levels), bool
             )
         elif levels and rare_code(levels) < 0:
             # Fresh rows have new levels about as often as training had levels seen once.
-            excess = max(own[-1] - len(levels) / rows, 0)
-            own[1:-1] += excess / len(levels)
-            own[-1] -= excess
+            excess = max(bins[-1] - len(levels) / rows, 0)
+            bins[1:-1] += excess / len(levels)
+            bins[-1] -= excess
     shares = with_rare_merged(shares, rare, starts, len(edges))
     size = min(ROWS_A_GROUP, rows) if model.details.get("fitted_with_groups") else 1.0
     return Histograms(edges, mean, shares, max(rows, 1), size)
@@ -74,9 +74,9 @@ def _within_cantelli(
 def _moments(model: Model) -> Floats:
     """3 x numbers: the share that had a value, the mean and the standard deviation, or NaN."""
     schema, summary = model.schema, model.summary
-    found = np.full((3, len(schema.numeric)), np.nan)
+    moments = np.full((3, len(schema.numeric)), np.nan)
     if summary is None or summary.schema.names != schema.names:
-        return found
+        return moments
     for part in summary.parts:
         # Other distributions may summarise a function of the values.
         if isinstance(part, Moments) and model.settings.get("distributions", "normal") == "normal":
@@ -92,8 +92,8 @@ def _moments(model: Model) -> Floats:
         mean = ratio((weight * means).sum(axis=0), total)
         variance = ratio((scatter + weight * np.square(means - mean)).sum(axis=0), total)
         deviation = np.maximum(np.sqrt(variance), 1e-5 * np.abs(mean) + 1e-100)
-        found[:, slots] = (total / summary.weight.sum()).clip(0, 1), mean, deviation
-    return found
+        moments[:, slots] = (total / summary.weight.sum()).clip(0, 1), mean, deviation
+    return moments
 
 
 def level_counts(model: Model) -> Iterator[tuple[int, Floats]]:

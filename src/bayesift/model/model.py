@@ -255,5 +255,5 @@ class Model(Record, tag="Model"):
             and all(form.is_valid(schema, classes) for form in self.forms)
             and (self.calibration is None or self.calibration.is_valid(schema, classes))
             and (self.reference is None or self.reference.is_valid(self.schema))
-            and (not (own := self.training_histograms) or own.is_valid(self.schema, classes))
+            and (not (kept := self.training_histograms) or kept.is_valid(self.schema, classes))
         )

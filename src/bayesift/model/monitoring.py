@@ -109,7 +109,7 @@ class Monitor:
         if not (slots := sorted(slots, key=lambda slot: -drift.psi[slot])):
             return told
         names = [schema.names[positions[slot]] for slot in slots]
-        found = [
+        findings = [
             f"{name!r}: {finding(drift, slot)}"
             for name, slot in zip(names, slots[:MOST_TOLD], strict=False)
         ]
@@ -117,7 +117,7 @@ class Monitor:
         others = [f"So {verb} {listing(names[MOST_TOLD:], 4)}."] * (len(names) > MOST_TOLD)
         opening = f"{len(names):,} columns differ" if len(names) > 1 else "A column differs"
         advice = "The answers may be off. `bayesift assess` (assess in Python) tells more."
-        return [*told, " ".join([f"{opening} grossly from training.", *found, *others, advice])]
+        return [*told, " ".join([f"{opening} grossly from training.", *findings, *others, advice])]
 
     def columns(self, drift: Drift | None) -> tuple[ColumnDrift, ...]:
         """A line for each column, in table order. A wide sparse matrix gives no `drift`."""

@@ -34,20 +34,20 @@ def prevalence(model: Model, drift: Drift) -> Prevalence | None:
     if len(model.classes) < 2:
         return None
     new = drift.new
-    found = _estimated(model, new.block, len(new.block) / drift.group_size)
-    unexplained = drift.unexplained(ratio(found.estimate, found.training)[found.training > 0])
+    shares = _estimated(model, new.block, len(new.block) / drift.group_size)
+    unexplained = drift.unexplained(ratio(shares.estimate, shares.training)[shares.training > 0])
     if unexplained.any():
         sizes = importance(model, new.block[:: 1 + len(new.block) // WEIGHED_ROWS])
         if sizes[list(model.schema.numeric + model.schema.categorical)] @ unexplained > (
             RELIED_ON * sizes.sum()
         ):
             unknown = np.full(len(model.classes), np.nan)
-            return found._replace(estimate=unknown, low=unknown, high=unknown)
-    return found
+            return shares._replace(estimate=unknown, low=unknown, high=unknown)
+    return shares
 
 
 def _estimated(model: Model, block: Block, units: float) -> Prevalence:
-    """From rows that are worth so many independent `units`.
+    """From rows whose effective sample size is `units`.
 
     The mean probability leans toward the training shares. A calibrated model gives the shares of
     maximum likelihood instead (Saerens, Latinne and Decaestecker, 2002). For another, the mean is
@@ -58,22 +58,26 @@ def _estimated(model: Model, block: Block, units: float) -> Prevalence:
     known = training > 0
     probabilities, shares = probabilities_as_trained(model, block)[:, known], training[known]
     if not model.calibration and histograms and histograms.responses is not None:
-        found, spread = _adjusted_mean(probabilities, histograms.responses[known][:, known])
+        estimate, spread = _adjusted_mean(probabilities, histograms.responses[known][:, known])
         learned_from = histograms.rows
     else:
-        found, spread = _most_likely(probabilities / shares)
+        estimate, spread = _most_likely(probabilities / shares)
         learned_from = model.calibration.rows if model.calibration else np.nan
     # Beyond the multinomial variance, the rest also arose when the classes were learned.
-    overlap = (spread - found * (1 - found)).clip(0) * (np.square(found) / shares).sum()
+    overlap = (spread - estimate * (1 - estimate)).clip(0) * (np.square(estimate) / shares).sum()
     learned_from /= histograms.group_size if histograms else 1
     units = min(units, len(block))
     variance = spread.clip(0) / units + overlap / learned_from
     # Wilson's allowance, without which a share of 0 would seem certain.
     pull = NORMAL_975**2 / (units + NORMAL_975**2)
-    centre = found + pull * (0.5 - found)
+    centre = estimate + pull * (0.5 - estimate)
     half = np.hypot(NORMAL_975 * np.sqrt(variance), pull / 2)
     out = np.zeros((3, len(training)))
-    out[:, known] = found, np.minimum(centre - half, found), np.maximum(centre + half, found)
+    out[:, known] = (
+        estimate,
+        np.minimum(centre - half, estimate),
+        np.maximum(centre + half, estimate),
+    )
     return Prevalence(training, model.probabilities(block).mean(axis=0), *out.clip(0, 1).round(6))
 
 
@@ -90,21 +94,21 @@ def _most_likely(ratios: Floats) -> tuple[Floats, Floats]:
 
     classes, options = ratios.shape[1], {"ftol": 1e-13, "gtol": 1e-8}
     start, bounds = np.full(classes, 1 / classes), [(1e-9, None)] * classes
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    found /= found.sum()
-    # The information is taken a row's worth inside the simplex, where a class that no row resembles
-    # still has some.
-    inner = (found * len(ratios) + 1) / (len(ratios) + classes)
+    shares = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    shares /= shares.sum()
+    # The information is taken one row's share inside the simplex, where a class that no row
+    # resembles still has some.
+    inner = (shares * len(ratios) + 1) / (len(ratios) + classes)
     padded = np.vstack([ratios, np.eye(classes)])
     slopes = padded / (padded @ inner)[:, None]
     information = slopes.T @ slopes / len(slopes)
-    return found, np.linalg.inv(information).diagonal() - np.square(inner)
+    return shares, np.linalg.inv(information).diagonal() - np.square(inner)
 
 
 def _adjusted_mean(probabilities: Floats, responses: Floats) -> tuple[Floats, Floats]:
     """The shares whose mixture of the `responses` is the mean, and their variance in one row."""
     from scipy.optimize import nnls
 
-    found = nnls(responses.T, probabilities.mean(axis=0))[0]
+    weights = nnls(responses.T, probabilities.mean(axis=0))[0]
     unmixed = probabilities @ np.linalg.inv(responses + 1e-9 * np.eye(len(responses)))
-    return found / found.sum(), unmixed.var(axis=0)
+    return weights / weights.sum(), unmixed.var(axis=0)

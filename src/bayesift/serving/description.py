@@ -1,7 +1,6 @@
 """What the page and the OpenAPI description say of a model."""
 
 import math
-from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from bayesift.model.reference import MIDPOINTS
 from bayesift.model.scorecard import Card
 from bayesift.table.kinds import Kind
 from bayesift.table.levels import RARE_LEVEL, is_withheld
+from bayesift.text import date
 from bayesift.validation.held_out_recall import held_out_recall
 
 MOST_LEVELS = 1000  # that a field offers; any other can still be typed
@@ -89,7 +89,7 @@ def _usual_ranges(model: Model) -> Floats:
 def _hints(ends: list[float], unit: str) -> list[str]:
     """The two ends as one would type them, to two or three digits of their distance."""
     if unit == "date":
-        return [str(date(1970, 1, 1) + timedelta(min(end, 2_932_896))) for end in ends]
+        return [date(math.floor(end)) for end in ends]
     if unit == "time":
         return ["{:02}:{:02}".format(*divmod(round(end * 1440), 60)) for end in ends]
     ends = [end * (100 if unit else 1) for end in ends]

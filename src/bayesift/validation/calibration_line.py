@@ -9,7 +9,7 @@ from scipy.special import expit, stdtrit
 from bayesift.arrays import Flags, Floats, Ints, ratio
 from bayesift.compute.tallying import LEAST_PROBABILITY
 from bayesift.table.sampling import sample_rows
-from bayesift.validation.intervals import UNDEFINED, Interval, kish_size
+from bayesift.validation.intervals import UNDEFINED, Interval, effective_units
 
 MOST_ROWS = 100_000  # that the regressions are fitted to
 MOST_STEPS = 50  # of Newton's method, which does not end where the classes are separated
@@ -62,7 +62,7 @@ def _last_coefficient(
         if np.abs(step) @ reach < 1e-7:
             influence = np.linalg.solve(information, scores)[-1]
             influence = influence if groups is None else np.bincount(groups, influence)
-            units = max(kish_size(weights, groups), 2)
+            units = max(effective_units(weights, groups), 2)
             error = math.sqrt(influence @ influence * units / (units - 1))
             value, margin = float(coefficients[-1]), float(stdtrit(units - 1, 0.975)) * error
             return value, (value - margin, value + margin)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import bdtr, stdtr
 
 from bayesift import text
-from bayesift.arrays import Array, Floats
+from bayesift.arrays import Array, Floats, kish_size
 from bayesift.compute.tallying import LEAST_PROBABILITY
 from bayesift.errors import InputError
 from bayesift.text import Section, Table
@@ -241,7 +241,7 @@ def _t_test(
     variance = float(residuals @ residuals) * (count - 1) / count * inflation
     if variance < 1e-24:  # equal in every unit: only their signs can be tested
         return 2.0 ** (1 - count)
-    freedom = max(min(float(weights.sum() ** 2 / (weights @ weights)), most) - 1, 1)
+    freedom = max(min(kish_size(weights), most) - 1, 1)
     return 2 * float(stdtr(freedom, -abs(mean) / math.sqrt(variance)))
 
 

@@ -125,8 +125,7 @@ class ConfusionStatistics:
 
 
 def in_words(interval: tuple[float, float], digits: int = 4) -> str:
-    low, high = (text.decimal(end, digits) for end in interval)
-    return "-" if math.isnan(interval[0]) else f"{low} to {high}"
+    return text.interval(interval, lambda end: text.decimal(end, digits))
 
 
 def _title(key: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
-from bayesift.arrays import Array, Flags, Floats, Ints
+from bayesift.arrays import Array, Flags, Floats, Ints, kish_size
 from bayesift.validation.curves import Ranked
 
 Interval = tuple[float, float]
@@ -45,9 +45,9 @@ class AreaVariance(NamedTuple):
         for ranked, positive in rankings:
             factors = []
             for side, total in (~positive, ranked.false[-1]), (positive, ranked.true[-1]):
-                count = kish_size(side if weights is None else side * weights, groups)
+                count = effective_units(side if weights is None else side * weights, groups)
                 factors.append(math.sqrt(count / max(count - 1, 0.5)) / total)
-                sides.append(kish_size(side if weights is None else side * weights, samples))
+                sides.append(effective_units(side if weights is None else side * weights, samples))
             deviations = ranked.placements(positive) - ranked.area
             influence = influence + deviations * np.where(positive, factors[1], factors[0])
         influence *= (1.0 if weights is None else weights) * 2 / len(sides)
@@ -57,7 +57,7 @@ class AreaVariance(NamedTuple):
             squares = by_group if by_group.sum() > squares.sum() else squares
         variance = float(squares.sum())
         freedom = variance**2 / float(squares @ squares) if variance > 1e-100 else 0.0
-        units = kish_size(np.ones(len(influence)) if weights is None else weights, groups)
+        units = effective_units(np.ones(len(influence)) if weights is None else weights, groups)
         return AreaVariance(variance, freedom, np.reshape(sides, (-1, 2)), units)
 
     def interval(self, area: float, cross_validated: bool) -> Interval:
@@ -101,12 +101,11 @@ def _last(holds: Callable[[float], bool], inside: float, outside: float) -> floa
     return inside
 
 
-def kish_size(weights: Floats | Flags, groups: Ints | None) -> float:
+def effective_units(weights: Floats | Flags, groups: Ints | None) -> float:
     """Kish's effective number of the rows with these weights, or of their groups."""
     if groups is None and weights.dtype == np.bool_:
         return float(np.count_nonzero(weights))
-    totals = weights if groups is None else np.bincount(groups, weights)
-    return float(totals.sum() ** 2 / (totals @ totals)) if totals.any() else 0.0
+    return kish_size(weights if groups is None else np.bincount(groups, weights))
 
 
 def predictive_interval(

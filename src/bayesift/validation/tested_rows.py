@@ -9,7 +9,7 @@ import numpy as np
 from bayesift.arrays import Array, Flags, Floats, Ints, ints
 from bayesift.validation.confusion import exact_interval
 from bayesift.validation.curves import Ranked, area_within_folds
-from bayesift.validation.intervals import UNDEFINED, AreaVariance, Interval, kish_size
+from bayesift.validation.intervals import UNDEFINED, AreaVariance, Interval, effective_units
 from bayesift.validation.units import UnitMoments, effective_size
 
 
@@ -110,7 +110,7 @@ class TestedRows:
         if not weights.any():
             return 0.0
         if self.groups is None and self.expansion is None:
-            return kish_size(weights, None)
+            return effective_units(weights, None)
         by_row: list[Array] = [1.0 * weights, 1.0 * weights * hits]
         if self.groups is None:
             assert self.expansion is not None
