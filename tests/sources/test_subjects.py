@@ -103,3 +103,17 @@ def test_a_dozen_values_of_one_class_each_are_said_to_give_it_away():
     table, unit, _ = replicates(12, 30, spread=3)
     notices = open_dataset(table.with_columns(cage=unit.astype(str) + "x"), "label").notices
     assert any("'cage' alone gives away" in notice for notice in notices)
+
+
+@pytest.mark.parametrize("options", [{}, {"groups": "patient_id"}])
+def test_the_address_of_a_subject_with_many_rows_is_not_stored(options):
+    table, unit, _ = replicates(100, 6, pure=False)
+    table = table.with_columns(
+        patient_id=unit,
+        contact=pl.Series([f"p{each}@example.org" if each % 3 else None for each in unit]),
+        town=(unit % 30).astype(str) + "ton",
+        drug=(np.arange(600) % 100).astype(str) + "ol",
+    )
+    names = bs.NaiveBayes().fit(table, "label", **options).feature_names_in_
+    assert list(names[6:]) == ["town", "drug"]
+    assert "contact" in bs.NaiveBayes().fit(table, "label", keep="contact").feature_names_in_

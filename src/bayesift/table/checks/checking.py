@@ -14,6 +14,7 @@ from bayesift.table.checks.cleaning import (
     RawBlock,
     Roles,
     Spellings,
+    cells_of,
     count_texts,
 )
 from bayesift.table.checks.identifiers import (
@@ -36,6 +37,7 @@ from bayesift.table.checks.spelling import (
 from bayesift.table.checks.subjects import (
     find_subjects,
     only_names,
+    other_names,
     possible_subject_numbers,
     pure_codes,
 )
@@ -111,6 +113,7 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
         return _without_features(rows, opened, cleaner, options, aside)
     used = {names[at]: content for at, content in aside.contents.items() if names[at] not in unused}
     units, ungrouped = Units(), cleaner.names.groups is None and rows.apart.groups is None
+    subjects: list[str] = []  # features that only say whose row it is
     if ungrouped and options.find_units and not options.growing:
         named = aside.named | _dropped_subjects(source, options)
         others = used | possible_subject_numbers(source, aside.numbered, labels[0])
@@ -118,18 +121,19 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
         units = _units(
             rows, replace(cleaner, features=features), labels, named, others, source.index()
         )
-        if (
-            units.column in others
-            and len(features) > 1
-            and only_names(units.column, others[units.column])
-        ):
-            aside.add(units.column, SUBJECTS)
-            features = tuple(name for name in features if name != units.column)
-            used.pop(units.column, None)
+        units = Units() if units.guessed and not options.partial else units
+        content = others.get(units.column or "")
+        if units.column and content is not None and only_names(units.column, content):
+            subjects.append(units.column)
         elif units.by_name and not units.parts and units.column in aside.identifiers:
             aside.add(units.column, SUBJECTS)
-        elif units.guessed and not options.partial:
-            units = Units()
+    if column := cleaner.names.groups or (units.by_name and not units.parts and units.column):
+        candidates = {name: used[name] for name in used if name not in keep and name != column}
+        subjects += other_names(cells_of(column, source), candidates)
+    for name in subjects[: len(features) - 1]:
+        aside.add(name, SUBJECTS)
+        features = tuple(each for each in features if each != name)
+        used.pop(name, None)
     notices = aside.notices()
     if ungrouped and not units:
         notices += _possible_subjects(used, labels[0])

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesift.arrays import Array, Flags, Floats, Ints, starts_of
 from bayesift.errors import listing
+from bayesift.table.checks.subjects import FEWEST_UNNAMED_UNITS
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import scattered_rows
 
@@ -122,7 +123,8 @@ def giveaways(data: Labelled, rows: Array) -> list[str]:
         or (others := len(rows) - int(sizes[top])) < _FEWEST_OTHERS
     ):
         return []
-    allowed, most_levels = int(_ERRORS * others), min(len(rows) / 5, 3 * classes)
+    allowed = int(_ERRORS * others)
+    most_levels = min(len(rows) / 5, max(3 * classes, FEWEST_UNNAMED_UNITS))  # more name subjects
     few = np.array(schema.sizes) <= most_levels
     # Errors among some rows are errors among all. A few rows, of which about half are outside the
     # largest class, therefore clear nearly every column.

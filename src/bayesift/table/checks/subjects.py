@@ -38,7 +38,9 @@ MOST_IN_LONE_SUBJECTS = 0.9
 MOST_ROWS = 200_000  # in which a column's classes are compared
 # A column is cleared at once if this share of the values that recur in its first rows mix classes.
 FIRST_ROWS, PLAINLY_MIXED = 2000, 0.25
-END_COLUMNS = 8
+END_COLUMNS = 8  # the columns of whole numbers that are tried at each end of a wide table
+# In its first rows, a subject's other name has this many values for each pair of it and a subject.
+ALIAS_ROWS, LEAST_MATCHING = 20_000, 0.9
 MOST_STEP = 2  # between the numbers that count subjects off, as a median
 MOST_COPIES = 0.8  # of the rows that repeat a subject's number are identical to another
 
@@ -150,6 +152,28 @@ def only_names(name: str, content: Content) -> bool:
         return True
     values = np.unique(content[content == content])
     return bool(np.median(np.diff(values)) <= MOST_STEP or values[-1] < 2 * values[0])
+
+
+def other_names(subjects: Any, features: Mapping[str, Content]) -> list[str]:
+    """The columns of text that match a column of `subjects` nearly one to one, as their names or
+    e-mail addresses do. Those say nothing of a new subject, and would be stored as levels."""
+    texts = {
+        name: content
+        for name, content in features.items()
+        if isinstance(content, tuple) and len(content[1]) >= FEWEST_UNNAMED_UNITS
+    }
+    if not texts:
+        return []
+    rows, aliases = np.arange(min(len(subjects), ALIAS_ROWS)), []
+    whose = _codes(distinct(take(subjects, rows)))
+    for name, content in texts.items():
+        known = ((codes := _codes(_some(content, rows))) >= 0) & (whose >= 0)
+        ours, theirs = whose[known], codes[known]
+        pairs = len(np.unique(ours * np.int64(len(rows)) + theirs))
+        fewer = min(len(np.unique(ours)), len(np.unique(theirs)))
+        if fewer >= max(FEWEST_UNNAMED_UNITS, LEAST_MATCHING * pairs):
+            aliases.append(name)
+    return aliases
 
 
 def _behaves_as_subject(
