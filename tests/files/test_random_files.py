@@ -16,8 +16,9 @@ from bayesift.files.options import ReadOptions
 from bayesift.files.reading import read
 from bayesift.report.inspection import describe_table
 from bayesift.sources.opening import open_dataset
-from bayesift.table.notation.cells import dates, numbers, trimmed
-from bayesift.table.notation.tally import shapes
+from bayesift.table.notation.cells import numbers, trimmed
+from bayesift.table.notation.moments import dates
+from bayesift.table.notation.shapes import shapes
 from bayesift.table.schema import Schema
 
 ROUNDS = int(os.environ.get("BAYESIFT_TEST_ROUNDS", "100"))
@@ -265,7 +266,7 @@ def test_any_text_gives_a_table_or_a_clear_error(save, lines, seed):
 def test_any_cell_has_a_shape_that_agrees_with_its_reading(cells):
     text = trimmed(pl.Series(cells))
     readings = zip(numbers(text, "."), numbers(text, ","), *dates(text, [True]), strict=True)
-    for shape, (point, comma, day) in zip(shapes(text, ()), readings, strict=True):
+    for shape, (point, comma, day) in zip(shapes(text), readings, strict=True):
         if shape in ("whole", "real"):
             assert repr(point) == repr(comma) != "None"
         elif shape in ("word", "near number"):

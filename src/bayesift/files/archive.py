@@ -13,6 +13,15 @@ _PLACE = re.compile(rb"""r=["']([A-Za-z]{1,7})(\d{1,10})["']""")
 _FORMULA = re.compile(rb"<f\b(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v>([^<]*))?")
 
 
+def is_archive(content: bytes) -> bool:
+    return content.startswith(b"PK")
+
+
+def is_open_document(content: bytes) -> bool:
+    """An archive lists its members at its end."""
+    return b"content.xml" in content[-(2**16) :]
+
+
 def _is_sheet(member: str) -> bool:
     return member.startswith("xl/worksheets/") and member.endswith(".xml")
 

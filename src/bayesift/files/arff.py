@@ -4,16 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime
 from functools import cache
 
 from bayesift.errors import InputError
 from bayesift.files.delimited import Delimited, refuse_wide
-from bayesift.files.dialect import Dialect
 from bayesift.files.layout import Expectation
 from bayesift.files.options import ReadOptions
-from bayesift.files.source import Source, refuse_unpacked
+from bayesift.files.source import refuse_unpacked
 from bayesift.table.notation.plan import Declared
 from bayesift.table.schema import number_in
 
@@ -59,9 +57,9 @@ def open_arff(name: str, text: str, options: ReadOptions) -> Delimited:
             writer.writerow(_with_dates(_cells(line), formats, place))
         else:
             out.write(line + "\n")
-    options, cells = replace(options, header=True, encoding="utf-8"), out.getvalue().encode()
-    part = Delimited(Source(name, cells), options, Expectation(certain=True), Dialect())
-    part.format, part.declared = "ARFF", declared
+    cells = out.getvalue().encode()
+    part = Delimited.of_cells(name, cells, "ARFF", options, Expectation(certain=True))
+    part.declared = declared
     return part
 
 

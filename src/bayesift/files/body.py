@@ -41,12 +41,22 @@ def is_rule(row: Row) -> bool:
     return bool(cells) and drawn
 
 
-def _is_word(cell: str) -> bool:
-    return not (cell in MISSING_TEXTS or cell in MISSING_NUMBER_TEXTS or is_value(cell))
+def is_word(cell: str, missing: Collection[str]) -> bool:
+    """Whether a cell is neither a value nor a marker, such as the user's for `missing` values."""
+    marker = cell in MISSING_TEXTS or cell in MISSING_NUMBER_TEXTS or cell in missing
+    return not (marker or is_value(cell))
 
 
 def filled(row: Row) -> int:
     return len(row.cells) - row.cells.count("")
+
+
+def may_be_note(row: Row, width: int) -> bool:
+    """Whether any rows above, of this width, could make this one a total or a note."""
+    if len(row.cells) < width or 2 * filled(row) <= max(width, 2):
+        return True
+    first = next(cell for cell in row.cells if cell)
+    return bool(first.endswith(":") or _TOTAL.fullmatch(first) or _STATISTIC.fullmatch(first))
 
 
 class Body:
@@ -79,16 +89,18 @@ class Body:
         }
 
     def _mostly_values(self, cells: Sequence[str]) -> bool:
+        if not any(map(is_value, dict.fromkeys(cells))):
+            return False
         values, others = 0, []
         for cell in cells:
             if not is_value(cell):
                 others.append(cell)
             elif 2 * (values := values + 1) >= len(cells):
                 return True
-        return values > 0 and values >= sum(map(self.is_word, others))
+        return values >= sum(map(self.is_word, others))
 
     def is_word(self, cell: str) -> bool:
-        return _is_word(cell) and cell not in self.missing
+        return is_word(cell, self.missing)
 
     def cell_counts(self, row: Row) -> tuple[int, int, int, int]:
         """Words and values over columns of values; new and known cells over columns of text."""
@@ -209,13 +221,6 @@ class Body:
                 break
             count += 1
         return count
-
-    def may_be_note(self, row: Row) -> bool:
-        """Whether any rows above could make this one a total or a note."""
-        if len(row.cells) < self.width or 2 * filled(row) <= max(self.used, 2):
-            return True
-        first = next(cell for cell in row.cells if cell)
-        return bool(first.endswith(":") or _TOTAL.fullmatch(first) or _STATISTIC.fullmatch(first))
 
     def _is_note(self, row: Row, above: Sequence[Row]) -> bool:
         at, first = next((at, cell) for at, cell in enumerate(row.cells) if cell)

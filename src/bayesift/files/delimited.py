@@ -3,29 +3,32 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 import polars as pl
 
 from bayesift import limits
 from bayesift.errors import InputError
-from bayesift.files.body import is_rule
+from bayesift.files.body import Body, is_rule, may_be_note
 from bayesift.files.dialect import Dialect, Row, aligned, detect_dialect
-from bayesift.files.layout import Expectation, deciding_rows, find_layout
+from bayesift.files.layout import Expectation, Layout, deciding_rows, evident_layout, find_layout
 from bayesift.files.options import ReadOptions
 from bayesift.files.prose import instead_of_spaces, prose_dialect
 from bayesift.files.source import Source
 from bayesift.files.text import Text, count_byte
 from bayesift.files.transposing import has_names, transposed
-from bayesift.table.notation.plan import Declared
-from bayesift.table.notation.tally import stack
+from bayesift.table.notation.cells import stack
+from bayesift.table.notation.plan import ColumnRequest, Declared
 
 CHUNK_BYTES = 16 * 2**20
 HEAD_BYTES = 2**17
 _HEAD_LINES = 1000
 _FEWEST_HEAD_LINES = 12
-_TAIL_LINES = 100
+_TAIL_LINES, _TAIL_BYTES = 100, 2**12
 _COMMENT = re.compile(r"[#%]+( |[^,;|\t]*$)")
 _STATED = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*\r?\n', re.IGNORECASE)
 _END = "\uffff"
@@ -46,7 +49,6 @@ class Delimited:
         self.name, self.text = source.name, Text(source, options.encoding)
         self.format, self.line_word = "delimited text", "line"
         self.declared = Declared()  # by the names in the header
-        self._certain = expected.certain
         self.keep_blank_rows = False
         self.remarks: list[str] = []
         head, self.is_short = self._head()
@@ -63,20 +65,61 @@ class Delimited:
             self._transpose(skipped_lines=bool(stated))
             head, self.is_short = self._head()
             text = head.decode()
-        rows, whole_lines = self._first_rows(text)
-        self.first_cells = [row.cells[0] for row in rows if row.cells]
-        header = options.header
-        if options.transpose and header is None and not expected.columns:
-            header, notices = has_names(rows, self.name)
-            self.remarks += notices
-        self.layout = find_layout(rows, self.dialect.separator, header, expected, options.missing)
+        self._options, self._expected = options, expected
+        self._head_text = self.dialect.squeeze(text.encode()).decode()
+        self.layout = self._evident_layout() or self._weighed_layout[0]
         self.header, self.width = self.layout.header, self.layout.width
         self.dtypes = [pl.String()] * self.width
         self._notes: list[Row] = []
         self._repeats = 0
+        self._sampled: bytes | None = None
         if not self.is_short:
-            head = b"\n".join(head.split(b"\n")[:whole_lines])
-        self.sample = self.parse(self._body(head, first=True, last=self.is_short), 0, {}, ())
+            head = b"\n".join(head.split(b"\n")[: self._whole_lines(text)])
+        body = self._body(head, first=True, last=self.is_short)
+        regular = self._parse_regular(body, {})
+        self.sample = self._parse_by_rows(body, 0) if regular is None else regular
+        if self.is_short and regular is not None:
+            self._sampled = body
+
+    @classmethod
+    def of_cells(
+        cls, name: str, cells: bytes, form: str, options: ReadOptions, expected: Expectation
+    ) -> "Delimited":
+        """A file of another `form`, whose cells have been written as standard CSV."""
+        options = replace(options, encoding="utf-8", header=expected.certain or options.header)
+        part = cls(Source(name, cells), options, expected, Dialect())
+        part.format = form
+        return part
+
+    def _evident_layout(self) -> Layout | None:
+        if (
+            self._options.header is False
+            or self._options.transpose
+            or self.dialect.separator == " "
+        ):
+            return None
+        layout = evident_layout(
+            self._head_text, self.dialect, self._expected, self._options.missing
+        )
+        refuse_wide(self.name, layout.width if layout else 0)
+        return layout
+
+    @cached_property
+    def _weighed_layout(self) -> tuple[Layout, Body]:
+        """Where the layout is evident, only a row that may not be data needs this."""
+        rows, options, header = self._first_rows, self._options, self._options.header
+        if options.transpose and header is None and not self._expected.columns:
+            header, notices = has_names(rows, self.name)
+            self.remarks += notices
+        return find_layout(rows, self.dialect.separator, header, self._expected, options.missing)
+
+    @property
+    def body(self) -> Body:
+        return self._weighed_layout[1]
+
+    @property
+    def first_cells(self) -> list[str]:
+        return [row.cells[0] for row in self._first_rows if row.cells]
 
     def _transpose(self, skipped_lines: int) -> None:
         """Go on with the same cells, held in memory with rows and columns swapped."""
@@ -115,23 +158,33 @@ class Delimited:
             yield self._body(chunk, first=at == 0, last=last)
 
     def parse(
-        self, chunk: bytes, index: int, types: Mapping[int, pl.DataType], markers: Sequence[str]
+        self, chunk: bytes, index: int, requests: Mapping[int, ColumnRequest]
     ) -> pl.DataFrame:
-        """Chunk number `index`, with `types` where every cell allows them, and else as text."""
-        delimiter = self.dialect.delimiter
-        if self.dialect.quote == '"' and not self.dialect.escape:
-            for wanted in (types, {}) if types else ({},):
-                try:
-                    frame = self._polars(chunk, delimiter, wanted, markers)
-                except pl.exceptions.PolarsError:
-                    continue
-                if self._is_regular(frame, chunk):
-                    return frame
-                break
+        """Chunk number `index`, as requested where every cell allows it, and else as text."""
+        if chunk == self._sampled:
+            return self.sample
+        frame = self._parse_regular(chunk, requests)
+        return self._parse_by_rows(chunk, index) if frame is None else frame
+
+    def _parse_regular(
+        self, chunk: bytes, requests: Mapping[int, ColumnRequest]
+    ) -> pl.DataFrame | None:
+        """The frame, if the chunk has only rows of data, written as Polars expects them."""
+        if self.dialect.quote != '"' or self.dialect.escape:
+            return None
+        for wanted in (requests, {}) if requests else ({},):
+            try:
+                frame = self._polars(chunk, self.dialect.delimiter, wanted)
+            except pl.exceptions.PolarsError:
+                continue
+            return frame if self._is_regular(frame, chunk) else None
+        return None
+
+    def _parse_by_rows(self, chunk: bytes, index: int) -> pl.DataFrame:
         regular = io.StringIO()
         writer = csv.writer(regular, lineterminator="\n", quoting=csv.QUOTE_ALL)
         writer.writerows(row.cells for row in self._rows(chunk, index))
-        return self._polars(regular.getvalue().encode(), ",", {}, ())
+        return self._polars(regular.getvalue().encode(), ",", {})
 
     def place(self, chunk: bytes, index: int, row: int) -> str:
         """Where in the file a row of a chunk is."""
@@ -141,17 +194,17 @@ class Delimited:
         return self._line(index, located.start if located else row) + f" of {self.name}"
 
     def _polars(
-        self, chunk: bytes, delimiter: str, types: Mapping[int, pl.DataType], markers: Sequence[str]
+        self, chunk: bytes, delimiter: str, requests: Mapping[int, ColumnRequest]
     ) -> pl.DataFrame:
-        text = pl.String()
-        schema = {str(at): types.get(at, text) for at in range(self.width)}
+        schema: dict[str, pl.DataType] = dict.fromkeys(map(str, range(self.width)), pl.String())
+        schema |= {str(at): dtype for at, (dtype, _) in requests.items()}
         if not chunk:
             return pl.DataFrame(schema=schema)
         if chunk.startswith((b"x\x01", b"x^", b"x\xda", b"\x1f", b"(\xb5")):
             # Polars would take these first bytes for the signature of a compressed file.
             blank = delimiter.encode() * (self.width - 1) + b"\n"
-            return self._polars(blank + chunk, delimiter, types, markers)[1:]
-        nulls = list(markers) or None
+            return self._polars(blank + chunk, delimiter, requests)[1:]
+        nulls = {str(at): marker for at, (_, marker) in requests.items() if marker} or None
         return pl.read_csv(
             chunk, has_header=False, separator=delimiter, schema=schema, null_values=nulls
         )
@@ -212,7 +265,7 @@ class Delimited:
                 yield row
             elif len(cells) > self.width and not any(cells[self.width :]):
                 yield row._replace(cells=cells[: self.width])
-            elif self.layout.body.reach <= len(cells) < self.width:
+            elif self.body.reach <= len(cells) < self.width:
                 yield row._replace(cells=cells + [""] * (self.width - len(cells)))
             elif not _COMMENT.match(self.dialect.delimiter.join(cells)):
                 raise InputError(
@@ -227,7 +280,7 @@ class Delimited:
         """Whether a cell of several lines is really rows between two stray quotes."""
         lines = self.dialect.delimiter.join(row.cells).split("\n")
         rows = [Row(line.strip("\r").split(self.dialect.delimiter), 0, 0) for line in lines]
-        whole = sum(map(self.layout.body.fits, rows))
+        whole = sum(map(self.body.fits, rows))
         return row.cells[-1].endswith(_END) or (whole > 1 and 2 * whole > len(rows))
 
     def _line(self, index: int, line: int) -> str:
@@ -247,19 +300,21 @@ class Delimited:
             return head, last
         return head[: len(head) - len(b"\n".join(lines[_HEAD_LINES:]))], False
 
-    def _first_rows(self, head: str) -> tuple[list[Row], int]:
-        """The rows that show the layout, and how many lines of the head are surely whole rows."""
-        dialect = self.dialect
-        read = dialect.rows(dialect.squeeze(head.encode()).decode())
-        rows = deciding_rows(read)
+    @cached_property
+    def _first_rows(self) -> list[Row]:
+        """The rows that show the layout."""
+        rows = deciding_rows(self.dialect.rows(self._head_text))
         if not any(any(row.cells) for row in rows):
             raise InputError(f"{self.name} has only empty cells. Save the table again.")
         refuse_wide(self.name, max(len(row.cells) for row in rows))
-        if not self.is_short and (dialect.quote in head or dialect.escape):
-            lines = [*rows, *read][-1].start  # the head may end inside a quoted cell
-        else:
-            lines = head.removesuffix("\n").count("\n")
-        return list(map(_without_comment_sign, rows)) if dialect.separator == " " else rows, lines
+        return list(map(_without_comment_sign, rows)) if self.dialect.separator == " " else rows
+
+    def _whole_lines(self, head: str) -> int:
+        """How many lines of the head are surely whole rows, as it may end inside a quoted cell."""
+        quote, lines = self.dialect.quote, head.removesuffix("\n")
+        if self.dialect.escape or (quote in head and _has_open_quote(lines, quote)):
+            return deque(self.dialect.rows(self._head_text), 1)[0].start
+        return lines.count("\n")
 
     def _body(self, chunk: bytes, *, first: bool, last: bool) -> bytes:
         """The chunk without what stands above and below the rows of data."""
@@ -270,10 +325,10 @@ class Delimited:
 
     def _end_of_data(self, chunk: bytes, start: int) -> int:
         blanks = b" \t\r\n\x1a" + (b"" if self.keep_blank_rows else self.dialect.delimiter.encode())
-        end = chunk.find(b"\n", len(chunk.rstrip(blanks))) + 1 or len(chunk)
+        end = chunk.find(b"\n", _stripped_length(chunk, blanks)) + 1 or len(chunk)
         line = chunk[max(chunk.rfind(b"\n", start, end - 1) + 1, start) : max(end, start)]
         rows = list(self.dialect.rows(self.text.decode(line)))
-        if self._certain or not any(map(self.layout.body.may_be_note, rows)):
+        if self._expected.certain or not any(may_be_note(row, self.width) for row in rows):
             self._notes = []
             return end
         ends = [end]
@@ -283,14 +338,26 @@ class Delimited:
         if any(row.end > row.start + 1 for row in rows) or chunk.count(b'"', ends[0], end) % 2:
             rows = rows[-1:] if rows and rows[-1].end == rows[-1].start + 1 else []
             rows = [row for row in rows if '"' not in "".join(row.cells)]
-        notes = rows[len(rows) - self.layout.body.notes_below(rows) :]
+        notes = rows[len(rows) - self.body.notes_below(rows) :]
         self._notes = [row for row in notes if any(row.cells)]
         return ends[notes[0].start] if self._notes else end
+
+
+def _has_open_quote(text: str, quote: str) -> bool:
+    """Whether some line has an odd number of quotes."""
+    return any(line.count(quote) % 2 for line in text.split("\n"))
 
 
 def _has_empty_row(frame: pl.DataFrame) -> bool:
     empty = frame.to_series(-1).is_null()
     return all((empty := empty & column.is_null()).any() for column in frame.iter_columns())
+
+
+def _stripped_length(chunk: bytes, blanks: bytes) -> int:
+    """As `len(chunk.rstrip(blanks))`, without a copy of all the chunk."""
+    start = max(len(chunk) - _TAIL_BYTES, 0)
+    tail = chunk[start:].rstrip(blanks)
+    return start + len(tail) if tail else len(chunk.rstrip(blanks))
 
 
 def refuse_wide(name: str, width: int) -> None:

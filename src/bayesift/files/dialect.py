@@ -19,6 +19,9 @@ _SAMPLE_CHARACTERS = 6000
 _ONES = str.maketrans("23456789", "11111111")
 _INNER_ZERO = re.compile(r"0(?<=[01.]0)")
 _SAMPLE_CELLS = 150
+_QUOTED = re.compile(r'"[^"\n]*"')
+_OPENING = re.compile(r"(?m)(^|[\t;|, ])'")
+_NOT_IN_NUMBERS = re.compile(r"[\t;|]|,[^0-9]|[^0-9],")
 _TWO_NUMBERS = re.compile(rb"(?m)(?:^ ?|\t)([-+]?\d{1,3}(?: \d{3})+(?:[.,]\d+)?) ?(?=\t|$)")
 _WIDE_BLANK = re.compile(r"[ \t]{2,}|\t")
 
@@ -94,10 +97,14 @@ class Dialect:
 
 
 def detect_dialect(head: str, name: str) -> Dialect:
-    """The dialect of the first lines of a file, from CleverCSV."""
+    """The dialect of the first lines of a file: from CleverCSV, unless it has no rival."""
+    sample = _sample(head)
+    if separator := _only_separator(sample):
+        return Dialect(separator)
     import clevercsv
 
-    sample = _sample(head)
+    # CleverCSV scores each distinct cell once, and of digits only a leading zero matters to it.
+    sample = _INNER_ZERO.sub("1", sample.translate(_ONES))
     guess = clevercsv.Detector().detect(sample, delimiters=list(_SEPARATORS), method="consistency")
     if guess is None:
         raise InputError(f"Cannot tell what separates the columns of {name}. Give --separator.")
@@ -105,23 +112,42 @@ def detect_dialect(head: str, name: str) -> Dialect:
     return Dialect(guess.delimiter or ",", quote, "\\" if guess.escapechar == "\\" else None)
 
 
+def _only_separator(sample: str) -> str | None:
+    """The one mark outside quotes, if every line has it as often, and more often than spaces."""
+    bare = _QUOTED.sub("q", sample)
+    marks = [mark for mark in _SEPARATORS if mark != " " and mark in bare]
+    if len(marks) != 1 or '"' in bare or "\\" in sample or ("'" in bare and _OPENING.search(bare)):
+        return None
+    lines = bare.split("\n")
+    counts = {line.count(marks[0]) for line in lines}
+    if len(lines) < _FEWEST_ALIGNED or len(counts) > 1:
+        return None
+    # With spaces between them, numbers such as 1,234,567 would have commas enough.
+    spaced = " " in bare and (
+        bare.count(" ") >= bare.count(marks[0]) or not _NOT_IN_NUMBERS.search(bare)
+    )
+    return None if spaced else marks[0]
+
+
 def _sample(head: str) -> str:
     """Unpadded lines from the middle, away from titles and notes. Wide rows are cut short."""
-    lines = [line for line in head.replace("\0", "").split("\n") if line.strip()] or [""]
-    lines = [line for line in lines if not line.startswith("# ")] or lines
+    lines = list(filter(str.strip, head.replace("\0", "").split("\n"))) or [""]
+    if "# " in head:
+        lines = [line for line in lines if not line.startswith("# ")] or lines
     count = min(max(_SAMPLE_CHARACTERS // (len(lines[len(lines) // 2]) + 1), 4), _SAMPLE_LINES)
     start = max(len(lines) - count, 0) // 2
-    shown = (_first_cells(line).strip(" \r") for line in lines[start : start + count])
-    # CleverCSV scores each distinct cell once, and of digits only a leading zero matters to it.
-    sample = _INNER_ZERO.sub("1", "\n".join(shown).translate(_ONES))
-    sample = re.sub("  +", " ", sample)
-    for mark in _SEPARATORS:
-        sample = sample.replace(" " + mark, mark).replace(mark + " ", mark)
+    sample = "\n".join(_first_cells(line).strip(" \r") for line in lines[start : start + count])
+    if " " in sample:
+        sample = re.sub("  +", " ", sample)
+        for mark in _SEPARATORS:
+            sample = sample.replace(" " + mark, mark).replace(mark + " ", mark)
     return sample
 
 
 def _first_cells(line: str) -> str:
     """Wide rows are cut after as many cells each, or they would seem to differ in length."""
+    if len(line) <= _SAMPLE_CELLS:
+        return line
     mark = next((mark for mark in _SEPARATORS if line.count(mark) > _SAMPLE_CELLS), None)
     return mark.join(line.split(mark)[:_SAMPLE_CELLS]) if mark else line[:_SAMPLE_CHARACTERS]
 
@@ -131,7 +157,7 @@ def aligned(dialect: Dialect, head: str) -> Dialect:
     if dialect.separator not in " \t":
         return dialect
     lines = [line for line in head.split("\n") if line.strip()]
-    lines = [re.sub(r'"[^"]*"', "q", line.rstrip("\r")) for line in lines] or [""]
+    lines = [_QUOTED.sub("q", line.rstrip("\r")) for line in lines] or [""]
     words = _agreeing(len(line.split()) for line in lines)
     if dialect.separator == " ":
         gutters = _gutters(lines) if words < len(lines) and '"' not in head else ()

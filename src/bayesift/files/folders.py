@@ -40,6 +40,7 @@ def find_sources(locations: Location | Sequence[Location | Source]) -> list[Sour
             )
     if not sources:
         raise InputError("No file was named. Name a table, or - for standard input.")
+    sources[0].is_alone = len(sources) == 1
     for name in dict.fromkeys(name for each in keys for name in each):
         values = _typed(pl.Series(name, [each.get(name) for each in keys], pl.String))
         for at, source in enumerate(sources):

@@ -6,14 +6,12 @@ decides what each column is.
 
 import json
 import re
-from dataclasses import replace
 
 import polars as pl
 
 from bayesift.errors import InputError, listing
 from bayesift.files.columnar import Columnar
 from bayesift.files.delimited import CHUNK_BYTES, Delimited
-from bayesift.files.dialect import Dialect
 from bayesift.files.layout import Expectation
 from bayesift.files.options import ReadOptions
 from bayesift.files.source import Source
@@ -62,10 +60,7 @@ def _open_columnar(source: Source, form: str, options: ReadOptions, expected: Ex
     typed = Columnar(source, form)
     if not options.transpose:
         return typed
-    cells, options = Source(source.name, typed.as_csv()), replace(options, encoding="utf-8")
-    part = Delimited(cells, options, expected, Dialect())
-    part.format = form
-    return part
+    return Delimited.of_cells(source.name, typed.as_csv(), form, options, expected)
 
 
 def _whole_text(source: Source, options: ReadOptions) -> str:
@@ -94,9 +89,8 @@ def _open_json(source: Source, options: ReadOptions) -> Delimited:
             "of its own, or leave them out with --drop."
         )
     cells = frame.with_columns(pl.lit(None).alias(name) for name in nested).write_csv().encode()
-    options = replace(options, header=True, encoding="utf-8")
-    part = Delimited(Source(source.name, cells), options, Expectation(certain=True), Dialect())
-    part.format, part.line_word, part.keep_blank_rows = "JSON", "", True
+    part = Delimited.of_cells(source.name, cells, "JSON", options, Expectation(certain=True))
+    part.line_word, part.keep_blank_rows = "", True
     texts = [column for column in frame.get_columns() if column.dtype == pl.String]
     quoted = {c.name for c in texts if c.cast(pl.Float64, strict=False).is_finite().any()}
     part.declared = Declared(quoted=quoted and quoted - _with_bare_numbers(content))

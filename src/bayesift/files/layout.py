@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from bayesift.errors import InputError, listing
-from bayesift.files.body import NOTE, Body, filled, is_rule, is_value
-from bayesift.files.dialect import Row
+from bayesift.files.body import NOTE, Body, filled, is_rule, is_value, is_word
+from bayesift.files.dialect import Dialect, Row
 from bayesift.files.options import mark_name
 from bayesift.table.notation.cells import UNIT
 from bayesift.table.schema import Schema, number_in, plain_spelling
@@ -18,6 +18,7 @@ _JOINED = re.compile(r"[,;:~^|\t\x01\x1f\uff0c]")
 _HALVES = re.compile(r"\d+([eE][-+]?\d+)?([;|\t]| +)-?\d+")  # of two numbers, as 5;3 in 1,5;3,2
 _MOST_ROWS = 200
 _MOST_HEADER_ROWS = 5
+_EVIDENT_ROWS = 8  # of data, which suffice to show that a row of words above numbers is a header
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,6 @@ class Layout:
     header: list[str] | None
     start: int
     skipped: list[Row]
-    body: Body
     notice: str = ""  # with {file} for the name
     described: Sequence[str] = ()  # some cells of the header's other rows
 
@@ -55,6 +55,37 @@ class Expectation:
         return self.separator if fits else None
 
 
+def evident_layout(
+    head: str, dialect: Dialect, known: Expectation, missing: Collection[str]
+) -> Layout | None:
+    """The layout, if a few rows leave no doubt of it. Otherwise `find_layout` must weigh more.
+
+    That is so where distinct words stand right above two or more columns of values, none of them
+    recurs in its column, and the lines of the `head` have as many separators as the table needs.
+    """
+    rows = list(islice(dialect.rows(head), 1 + _EVIDENT_ROWS))
+    if len(rows) <= _EVIDENT_ROWS or known.described:
+        return None
+    names, *below = (row.cells for row in rows)
+    width, lines = len(names), head.count("\n") + (not head.endswith("\n"))
+    if set(map(len, below)) != {width} or head.count(dialect.delimiter) != lines * (width - 1):
+        return None
+    if len(set(names)) < width or names[0].startswith(("#", "%")) or is_rule(rows[0]):
+        return None
+    columns = list(zip(*below, strict=True))
+    valued = (cells for cells in columns if is_value(cells[0]) and _has_no_word(cells, missing))
+    if len(list(islice(valued, 2))) < 2 or any(map(tuple.__contains__, columns, names)):
+        return None
+    named = not known.columns or _expected_header(rows[:1], known.columns) == 0
+    if named and all(is_word(name, missing) for name in names):
+        return Layout(width, names, rows[0].end, [])
+    return None
+
+
+def _has_no_word(cells: Sequence[str], missing: Collection[str]) -> bool:
+    return not any(is_word(cell, missing) for cell in cells)
+
+
 def deciding_rows(rows: Iterable[Row]) -> list[Row]:
     """As many of the first rows as `find_layout` looks at."""
     first, count = [], 0
@@ -72,14 +103,14 @@ def find_layout(
     header: bool | None,
     known: Expectation,
     missing: Collection[str],
-) -> Layout:
-    """Divide the first rows of a file, of which one at least is not blank.
+) -> tuple[Layout, Body]:
+    """Divide the first rows of a file, of which one at least is not blank, and describe its data.
 
     The column names that are `known` mark the header for certain.
     """
     rows, expected = [row for row in rows if filled(row)], known.columns
     if known.certain:
-        return Layout(len(rows[0].cells), rows[0].cells, rows[0].end, [], Body(rows[:1], missing))
+        return Layout(len(rows[0].cells), rows[0].cells, rows[0].end, []), Body(rows[:1], missing)
     # A long preamble of comments would outvote the table. Its last line may be the header.
     comments = next((at for at, row in enumerate(rows) if row.cells[0][:1] != "#"), 0)
     comments = comments - 1 if comments > 20 else 0
@@ -95,7 +126,7 @@ def find_layout(
             if not header and at and _is_sparse_header(rows[at - 1], rows[at]):
                 header, notice, at = True, "", at - 1
         if not header:
-            return Layout(body.width, None, rows[at].start, preamble + rows[:at], body, notice)
+            return Layout(body.width, None, rows[at].start, preamble + rows[:at], notice), body
         while at + 2 < len(rows) and _is_above_header(rows[at], rows[at + 1], body):
             at += 1
     last = _last_of_header(rows, at, body, known)
@@ -106,7 +137,7 @@ def find_layout(
         body.reach = needed
     others = rows[rows.index(used[0]) + 1 : last + 1]
     described = [cell for row in others for cell in _first_words(row) if body.is_word(cell)]
-    return Layout(len(cells), cells, rows[last].end, skipped, body, notice, sorted(set(described)))
+    return Layout(len(cells), cells, rows[last].end, skipped, notice, sorted(set(described))), body
 
 
 def _last_of_header(rows: Sequence[Row], at: int, body: Body, known: Expectation) -> int:

@@ -26,7 +26,7 @@ from bayesift.files.source import Source
 from bayesift.files.transposing import transposing_hint
 from bayesift.table.checks.spelling import find_column
 from bayesift.table.notation.cells import as_text
-from bayesift.table.notation.plan import Declared
+from bayesift.table.notation.plan import ColumnRequest, Declared
 from bayesift.table.schema import Schema
 from bayesift.table.wavelengths import Resampling, resamplings
 
@@ -135,9 +135,11 @@ class Members:
         memory = {"columns": self.columns, "target": self.target, "separator": self.separator}
         return memory | ({"described": self._described} if self._described else {})
 
-    def positions(self, part: Part, types: Mapping[str, pl.DataType]) -> dict[int, pl.DataType]:
+    def by_position(
+        self, part: Part, requests: Mapping[str, ColumnRequest]
+    ) -> dict[int, ColumnRequest]:
         names = self._names_in[id(part)]
-        return {at: types[name] for at, name in enumerate(names) if name in types}
+        return {at: requests[name] for at, name in enumerate(names) if name in requests}
 
     def align(self, part: Part, frame: pl.DataFrame) -> pl.DataFrame:
         if frame.columns != (names := self._names_in[id(part)]):

@@ -15,13 +15,13 @@ ROW_NAMES = "row_name"
 
 def empty_columns(sample: pl.DataFrame) -> set[int]:
     """The positions of the columns in which the first rows hold nothing."""
-    return {
-        at
-        for at, column in enumerate(sample.get_columns())
-        if column.dtype == pl.String
-        and (column.is_empty() or not (column[0] or "").strip())
-        and not (column.str.strip_chars() != "").any()
-    }
+    first = sample.row(0) if sample.height else (None,) * sample.width
+    blank = (at for at, cell in enumerate(first) if not (cell and str(cell).strip()))
+    return {at for at in blank if _is_empty_text(sample.to_series(at))}
+
+
+def _is_empty_text(column: pl.Series) -> bool:
+    return column.dtype == pl.String and not any(cell and cell.strip() for cell in column.to_list())
 
 
 def header_names(header: Sequence[str]) -> tuple[list[str], list[str]]:

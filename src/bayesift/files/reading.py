@@ -61,7 +61,9 @@ def read(
     memory: Mapping[str, Any] | None = None,
 ) -> Reading:
     """Read all of what `open_table` opens."""
-    table = open_table(source, options, schema=schema, target=target, memory=memory)
+    table = TableReader(
+        find_sources(source), options, schema, target, memory or {}, held_whole=True
+    )
     while True:
         try:
             frames = list(table.frames())

@@ -29,6 +29,7 @@ class Source:
         self.suffix = suffix_of(Path(name))
         self.packer: str | None = None
         self.keys: dict[str, Any] = {}  # a one-row column for each folder such as site=a
+        self.is_alone = False  # whether it is known to be all of its table
         start = self.start(10)
         self.packer = next((by for magic, by in _PACKERS.items() if start.startswith(magic)), None)
         self.size = len(content) if isinstance(content, bytes) else content.stat().st_size

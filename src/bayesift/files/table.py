@@ -1,19 +1,17 @@
 """One table in one or more files, read a block at a time."""
 
-from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from bayesift.errors import InputError, Reconsidered, listing
 from bayesift.files.columnar import Columnar
-from bayesift.files.formats import Part
 from bayesift.files.members import Members
 from bayesift.files.options import ReadOptions, mark_name
+from bayesift.files.parsing import Chunk, Parser, Requests
 from bayesift.files.source import Source
 from bayesift.table.checks.spelling import find_column, have_variants, numeric_columns
 from bayesift.table.kinds import Kind
@@ -23,26 +21,14 @@ from bayesift.table.notation.converting import Converted, convert
 from bayesift.table.notation.deciding import Notation
 from bayesift.table.notation.frames import may_hold_values
 from bayesift.table.notation.plan import ColumnPlan, Declared
-from bayesift.table.notation.tally import ShapeTally, add_to_tallies
+from bayesift.table.notation.tally import ShapeTally, add_columns
 from bayesift.table.schema import Schema
 from bayesift.table.wavelengths import Resampling
 
 BLOCK_BYTES = 32 * 2**20
-_EXACT_IN_A_FLOAT = 15
-_CHUNKS_AHEAD = 2
+_EXACT_IN_A_FLOAT = 15  # digits
 _LABEL_ROWS = 3  # words in these first rows may be the labels of samples in columns
-_SMALL_BYTES = 2**22
-
-_Request = tuple[dict[int, pl.DataType], list[str]]
-
-
-class _Chunk(NamedTuple):
-    """`request` has the types and missing-value markers of the parse. The plan may change them."""
-
-    content: Any
-    number: int
-    request: _Request
-    parsed: Future[pl.DataFrame] | None
+_KEPT_BYTES = 2**26  # of a table up to this size, a survey keeps the frames that it has parsed
 
 
 class TableReader:
@@ -50,7 +36,8 @@ class TableReader:
 
     A column that the first rows leave open, or that a later cell contradicts, is surveyed in the
     whole file and decided again. Usual files are read once. Of a file of labels, only the
-    target and the columns that are `wanted` are read, or all where there is no target.
+    target and the columns that are `wanted` are read, or all where there is no target. A table that
+    will be `held_whole` in memory is parsed once, even if it is surveyed.
     """
 
     def __init__(
@@ -61,6 +48,8 @@ class TableReader:
         target: str | int | None,
         memory: Mapping[str, Any],
         wanted: Collection[str | int] = (),
+        *,
+        held_whole: bool = False,
     ) -> None:
         self.size = sum(source.size for source in sources)
         self._missing = list(dict.fromkeys([*options.missing, *memory.get("missing", ())]))
@@ -78,10 +67,13 @@ class TableReader:
         if members.labels and self.target is not None and schema is None:
             self._dropped |= _unwanted(members.labels.columns, [self.target, *wanted], self.columns)
         self._plan = self._first_plan(options, schema, memory)
-        whole = self._plan.tallies and members.first.is_short and len(sources) == 1
-        self._surveyed = set(self._plan.tallies) if whole else set()
-        notations = self._plan.notations.items()
-        self._survey({name for name, notation in notations if notation.unsettled} - members.blank)
+        self._parser = Parser(members, self.size)
+        tallies, notations = self._plan.tallies, self._plan.notations
+        self._is_sampled_whole = bool(tallies) and members.first.is_short and len(sources) == 1
+        self._surveyed = set(tallies if self._is_sampled_whole else ())
+        unsettled = {name for name in notations if notations[name].unsettled} - members.blank
+        keep = members.first.is_text and (held_whole or self.size <= _KEPT_BYTES)
+        self._survey(unsettled, keep=keep)
         levels = self._plan.declared.levels
         exact = {name for name in levels if have_variants(set(levels[name]))}
         self._exact = set(self.columns if options.exact_spelling else exact if not schema else ())
@@ -106,8 +98,7 @@ class TableReader:
             names = list(dict.fromkeys([*names, *typed]))
         tallies = {name: ShapeTally() for name in names}
         if names:
-            sample = _as_text(members.align(first, first.sample), names)
-            add_to_tallies(tallies, sample, self._missing)
+            _add_frame(tallies, members.align(first, first.sample), self._missing)
         return ColumnPlan(
             tallies, declared, self.target, schema, memory, options.decimal, members.separator
         )
@@ -128,7 +119,7 @@ class TableReader:
         assert isinstance(first, Columnar)
         names = dict(zip(first.header, self._members.names, strict=False))
         texts = (column for column in first.first_texts if names[column.name] not in skipped)
-        return [names[c.name] for c in texts if may_hold_values(c.unique(maintain_order=True))]
+        return [names[c.name] for c in texts if may_hold_values(dict.fromkeys(c.to_list()))]
 
     @property
     def facts(self) -> dict[str, str]:
@@ -179,23 +170,11 @@ class TableReader:
         started = False
         for part in self._members:
             rows = 0
-            for chunk in self._parse_ahead(part):
-                frame, converted = self._convert(part, chunk, started)
+            for chunk in self._parser.chunks(part, self._requests):
+                frame, converted = self._convert(chunk, started)
                 if converted.strays:
-                    name, row = min(converted.strays.items(), key=lambda stray: stray[1])
-                    place = f"row {rows + row + 1} ({part.place(chunk.content, chunk.number, row)})"
-                    cell, fitted = str(frame[name][row]).strip(), self._plan.schema is not None
-                    with self.hinting() if rows + row < _LABEL_ROWS else nullcontext():
-                        raise InputError(complaint(self._plan, name, cell, place, fitted))
-                notations, blank = self._plan.notations, self._members.blank
-                hidden = self._dropped | {
-                    n for n in blank if notations[n].name in ("empty", "verbatim")
-                }
-                columns = _resampled(converted.columns, self._members.resamplings)
-                for name in self._exact.intersection(columns):
-                    if columns[name].dtype == pl.String:  # the checks respell no categorical type
-                        columns[name] = columns[name].cast(pl.Categorical)
-                yield pl.DataFrame([c for n, c in columns.items() if n not in hidden])
+                    self._refuse_strays(chunk, frame, converted.strays, rows)
+                yield self._shown(converted.columns)
                 rows += frame.height
                 started |= rows > 0
         if not started:
@@ -204,46 +183,48 @@ class TableReader:
                 "line is data, give --no-header."
             )
 
-    def _parse_ahead(self, part: Part) -> Iterator[_Chunk]:
-        """Reading, parsing and converting overlap, as none of them alone keeps the cores busy."""
-        waiting: deque[_Chunk] = deque()
-        with ThreadPoolExecutor(_CHUNKS_AHEAD) as pool:
-            for index, content in enumerate(_chunks(part)):
-                types, markers = self._request(part)
-                # Most files are one chunk, for which starting a thread would be the larger cost.
-                ahead = index or self.size > _SMALL_BYTES
-                parsed = pool.submit(part.parse, content, index, types, markers) if ahead else None
-                waiting.append(_Chunk(content, index, (types, markers), parsed))
-                if len(waiting) > (_CHUNKS_AHEAD if part.is_text else 1):
-                    yield waiting.popleft()
-            while waiting:
-                yield waiting.popleft()
+    def _refuse_strays(
+        self, chunk: Chunk, frame: pl.DataFrame, strays: Mapping[str, int], rows_before: int
+    ) -> None:
+        row = min(strays.values())
+        name = next(name for name in frame.columns if strays.get(name) == row)
+        place = f"row {rows_before + row + 1} ({chunk.place(row)})"
+        cell, fitted = str(frame[name][row]).strip(), self._plan.schema is not None
+        with self.hinting() if rows_before + row < _LABEL_ROWS else nullcontext():
+            raise InputError(complaint(self._plan, name, cell, place, fitted))
 
-    def _request(self, part: Part) -> _Request:
-        types = self._members.positions(part, self._plan.parsed_types())
-        return types, self._plan.parsed_markers(self._missing)
+    def _shown(self, columns: dict[str, pl.Series]) -> pl.DataFrame:
+        """The converted columns as the model and the options want them."""
+        notations = self._plan.notations
+        blank = {n for n in self._members.blank if notations[n].name in ("empty", "verbatim")}
+        hidden, columns = self._dropped | blank, _resampled(columns, self._members.resamplings)
+        for name in self._exact.intersection(columns):
+            if columns[name].dtype == pl.String:  # the checks respell no categorical type
+                columns[name] = columns[name].cast(pl.Categorical)
+        return pl.DataFrame([column for name, column in columns.items() if name not in hidden])
 
-    def _convert(self, part: Part, chunk: _Chunk, started: bool) -> tuple[pl.DataFrame, Converted]:
+    def _requests(self, as_written: Collection[str] = ()) -> Requests:
+        if not self._members.first.is_text or self._is_sampled_whole:
+            return {}
+        return {
+            name: each for name, each in self._plan.requests().items() if name not in as_written
+        }
+
+    def _convert(self, chunk: Chunk, started: bool) -> tuple[pl.DataFrame, Converted]:
         plan = self._plan
         while True:
-            if (request := self._request(part)) == chunk.request and chunk.parsed:
-                frame = chunk.parsed.result()
-            else:
-                frame = part.parse(chunk.content, chunk.number, *request)
-            frame = self._members.align(part, frame)
+            frame = self._parser.frame(chunk, self._requests())
             converted = convert(frame, plan.notations, self._missing)
-            contested = {
-                *converted.strays,
-                *(converted.numbers_in_text - self.declared_text),
-            }
+            contested = {*converted.strays, *(converted.numbers_in_text - self.declared_text)}
             before = {name: plan.notations[name] for name in contested - self._surveyed}
             self._survey(before)
-            changed = [name for name in before if before[name] != plan.notations[name]]
+            changed = [name for name in before if not before[name].reads_like(plan.notations[name])]
             for name in changed:
                 if started and not _agrees(before[name], plan.notations[name]):
                     raise Reconsidered(
-                        f"Column {name!r} changes far into {part.name}, and its first rows were "
-                        "read in another way. Give --categorical, --decimal or --drop to settle it."
+                        f"Column {name!r} changes far into {chunk.part.name}, and its first rows "
+                        "were read in another way. Give --categorical, --decimal or --drop to "
+                        "settle it."
                     )
             if not changed:
                 break
@@ -252,14 +233,18 @@ class TableReader:
                 plan.widen(name)
         return frame, converted
 
-    def _survey(self, names: Collection[str]) -> None:
+    def _survey(self, names: Collection[str], *, keep: bool = False) -> None:
+        """Decide these columns again from all their cells. If the frames are to be kept for the
+        next pass, the other columns are parsed as that will want them."""
         tallies = {name: ShapeTally() for name in names if name not in self._surveyed}
         if not tallies:
             return
+        requests = self._requests(as_written=tallies) if keep else {}
         for part in self._members:
-            for index, chunk in enumerate(_chunks(part)):
-                frame = self._members.align(part, part.parse(chunk, index, {}, ()))
-                add_to_tallies(tallies, _as_text(frame, tallies), self._missing, True)
+            for chunk in self._parser.chunks(part, lambda: requests):
+                _add_frame(tallies, self._parser.frame(chunk, requests), self._missing, True)
+                if keep:
+                    self._parser.keep(chunk)
         self._surveyed.update(tallies)
         self._plan.revise(tallies)
 
@@ -268,9 +253,9 @@ class TableReader:
         for name, dtype in schema.items():
             if name not in self._plan.notations:
                 continue
-            digits = max(map(len, self._plan.tallies[name].examples("whole")), default=0)
-            if dtype == pl.Int64 and name != self.target and digits <= _EXACT_IN_A_FLOAT:
-                schema[name] = pl.Float64()
+            if dtype == pl.Int64 and name != self.target:
+                digits = max(map(len, self._plan.tallies[name].examples("whole")), default=0)
+                schema[name] = pl.Float64() if digits <= _EXACT_IN_A_FLOAT else dtype
             elif dtype == pl.Date:
                 schema[name] = pl.Datetime("us")
         return schema
@@ -316,11 +301,6 @@ def _unwanted(names: Collection[str], wanted: Sequence[str | int], columns: list
     return set(names) - {find_column(name, columns, "this table") for name in wanted}
 
 
-def _chunks(part: Part) -> Iterator[Any]:
-    """Each type of part has its own type of chunk, which only it looks into."""
-    return part.chunks()
-
-
 def _needs_notation(
     name: str,
     dtype: pl.DataType,
@@ -340,8 +320,14 @@ def _needs_notation(
     return bool(missing) or kinds[name].is_numeric != dtype.is_numeric()
 
 
-def _as_text(frame: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
-    return pl.DataFrame([as_text(frame.get_column(name)) for name in names])
+def _add_frame(
+    tallies: Mapping[str, ShapeTally],
+    frame: pl.DataFrame,
+    missing: Collection[str],
+    with_extremes: bool = False,
+) -> None:
+    columns = [as_text(frame.get_column(name)) for name in tallies]
+    add_columns(list(tallies.values()), columns, missing, with_extremes)
 
 
 def _agrees(before: Notation, after: Notation) -> bool:

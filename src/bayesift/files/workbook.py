@@ -1,93 +1,152 @@
 """A sheet of an xlsx, xls or ods workbook as cells of text."""
 
 import zipfile
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import fastexcel
 import polars as pl
 
 from bayesift.errors import InputError, listing, suggestion
-from bayesift.files.archive import check_archive, errors_as_text, unsaved_formulas
+from bayesift.files.archive import (
+    check_archive,
+    errors_as_text,
+    is_archive,
+    is_open_document,
+    unsaved_formulas,
+)
 from bayesift.files.body import is_value
 from bayesift.files.delimited import Delimited
-from bayesift.files.dialect import Dialect
 from bayesift.files.layout import Expectation
 from bayesift.files.options import ReadOptions
 from bayesift.files.source import Source
-from bayesift.table.notation.tally import stack
+from bayesift.table.notation.cells import joined, stack
 
 _FEWEST_ROWS = 4  # in a table, with its header
+_COVER_CELLS = 1000  # a sheet of more cells is no cover
+_COVER_RATIO = 10  # a later sheet displaces one of several columns if it is so many times as large
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """The text of each cell of one sheet, and the cells whose formulas have no saved value."""
+
+    name: str
+    cells: pl.DataFrame
+    unsaved: list[str]
+    others: list[str]
 
 
 def open_workbook(source: Source, options: ReadOptions, expected: Expectation) -> Delimited:
-    content, is_archive = source.whole(), source.start(2) == b"PK"
+    sheet = _open_sheet(source, options)
+    cells = sheet.cells.write_csv(include_header=False).encode()
+    part = Delimited.of_cells(
+        source.name, cells, f"workbook, sheet {sheet.name!r}", options, expected
+    )
+    part.line_word = "sheet column" if options.transpose else "sheet row"
+    if sheet.unsaved:
+        part.remarks.append(
+            f"The formulas in {listing(sheet.unsaved)} of {source.name} have no saved value, so "
+            "they are read as missing or 0. Open the workbook in a spreadsheet program and save it."
+        )
+    if options.sheet is None and sheet.others:
+        others = listing(sheet.others)
+        part.remarks.append(f"Read the sheet {sheet.name!r}. Give --sheet for another: {others}.")
+    return part
+
+
+def _open_sheet(source: Source, options: ReadOptions) -> _Sheet:
+    content = source.whole()
     try:
         content = content if isinstance(content, bytes) else content.read_bytes()
-        if is_archive:
+        if is_archive(content):
             check_archive(source.name, content)
         try:
-            book, name, cells = _read(content, source.name, options)
+            return _read(content, source.name, options)
         except fastexcel.FastExcelError:  # the library knows only the older errors, not #SPILL!
-            if not is_archive:
+            if not is_archive(content):
                 raise
-            book, name, cells = _read(errors_as_text(content), source.name, options)
-        unsaved = unsaved_formulas(content, name) if is_archive else []
+            return _read(errors_as_text(content), source.name, options)
     except (fastexcel.FastExcelError, zipfile.BadZipFile, OSError) as error:
         raise InputError(
             f"Cannot read {source.name} as a workbook: {str(error).splitlines()[0]}. If it is a "
             "zip archive, unpack it. If it has a password or is damaged, save it again."
         ) from error
-    text = cells.write_csv(include_header=False).encode()
-    options = replace(options, encoding="utf-8")
-    part = Delimited(Source(source.name, text), options, expected, Dialect())
-    part.format, part.line_word = f"workbook, sheet {name!r}", "sheet row"
-    part.line_word = "sheet column" if options.transpose else part.line_word
-    if unsaved:
-        part.remarks.append(
-            f"The formulas in {listing(unsaved)} of {source.name} have no saved value, so they are "
-            "read as missing or 0. Open the workbook in a spreadsheet program and save it."
-        )
-    if options.sheet is None and len(book.sheet_names) > 1:
-        others = listing(other for other in book.sheet_names if other != name)
-        part.remarks.append(f"Read the sheet {name!r}. Give --sheet for another: {others}.")
-    return part
 
 
-def _read(
-    content: bytes, file: str, options: ReadOptions
-) -> tuple[fastexcel.ExcelReader, str, pl.DataFrame]:
+def _read(content: bytes, file: str, options: ReadOptions) -> _Sheet:
+    """fastexcel rounds numbers in text, so a sheet is loaded as numbers too. A second thread does
+    that meanwhile for the first candidate, which is nearly always the one chosen."""
     book = fastexcel.read_excel(content)
-    name, sheet = _choose_sheet(book, file, options.sheet)
-    return (
-        book,
-        name,
-        _cells(book, name, sheet, options.decimal or ".", b"content.xml" in content[-(2**16) :]),
-    )
+    names = _candidates(book.sheet_names, file, options.sheet)
+    with ThreadPoolExecutor(1) as pool:
+        ahead = {name: pool.submit(_numbers, content, name) for name in names[:1]}
+        sheet = _choose_sheet(book, names, file, asked=options.sheet is not None)
+        name, frame = sheet.name, pl.DataFrame(sheet)
+        text = _one_line_each(stack(frame.get_columns()))
+        exact, unsaved = ahead[name].result() if name in ahead else _numbers(content, name)
+    shown = text.cast(pl.Float64, strict=False)
+    if (rounded := (exact != shown).fill_null(False)).any():
+        text = text.scatter(rounded.arg_true(), exact.filter(rounded).cast(pl.String))
+    if options.decimal == ",":  # only true numbers have a truth value, and text stays as typed
+        is_number = _stacked(book, name, "boolean").is_not_null() & shown.is_not_null()
+        text = text.str.replace(".", ",", literal=True).zip_with(is_number, text)
+    if is_open_document(content) and text.has_nulls():  # its times are durations, without text
+        text = text.fill_null(_clock(_stacked(book, name, "duration")))
+    height = frame.height
+    columns = [text.slice(at * height, height).alias(str(at)) for at in range(frame.width)]
+    return _Sheet(name, pl.DataFrame(columns), unsaved, [n for n in book.sheet_names if n != name])
+
+
+def _numbers(content: bytes, name: str) -> tuple[pl.Series, list[str]]:
+    """The number in each cell of a sheet, and the cells of formulas that have no saved value."""
+    exact = _stacked(fastexcel.read_excel(content), name, "float")
+    return exact, unsaved_formulas(content, name) if is_archive(content) else []
+
+
+def _load(book: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+
+
+def _stacked(book: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> pl.Series:
+    return stack(pl.DataFrame(_load(book, name, dtype)).get_columns())
+
+
+def _one_line_each(text: pl.Series) -> pl.Series:
+    """Excel 95's text comes with NUL characters."""
+    characters = joined(text)
+    if not any(character in characters for character in "\r\n\0"):
+        return text
+    return text.str.replace_all(r"[\r\n]+", " ").str.replace_all("\0", "", literal=True)
+
+
+def _candidates(names: list[str], file: str, wanted: str | int | None) -> list[str]:
+    """The sheet asked for, by name or by position, or else all."""
+    if wanted is None:
+        return names
+    matching = [name for name in names if name.casefold() == str(wanted).casefold()]
+    if not matching and str(wanted).isdecimal() and int(wanted) > 0:
+        matching = names[int(wanted) - 1 : int(wanted)]
+    if not matching:
+        raise InputError(f"{file} has no sheet {wanted!r}. {suggestion(wanted, names)}")
+    return matching[:1]
 
 
 def _choose_sheet(
-    book: fastexcel.ExcelReader, file: str, wanted: str | int | None
-) -> tuple[str, fastexcel.ExcelSheet]:
-    """The sheet asked for, or else the first visible one that is not a mere cover."""
-    names = book.sheet_names
-    if wanted is not None:
-        matching = [name for name in names if name.casefold() == str(wanted).casefold()]
-        if not matching and str(wanted).isdecimal() and int(wanted) > 0:
-            matching = names[int(wanted) - 1 : int(wanted)]
-        if not matching:
-            raise InputError(f"{file} has no sheet {wanted!r}. {suggestion(wanted, names)}")
-        names = matching[:1]
-    best: tuple[int, str, fastexcel.ExcelSheet] | None = None
+    book: fastexcel.ExcelReader, names: list[str], file: str, *, asked: bool
+) -> fastexcel.ExcelSheet:
+    """The first visible sheet that is not a mere cover. One that is `asked` for may be hidden."""
+    best, most = None, 0
     for name in names:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-        size = sheet.height * sheet.width * (sheet.visible == "visible" or wanted is not None)
-        if best is None or size > (10 if best[2].width > 1 else 1) * best[0]:
-            best = size, name, sheet
-        if best[0] > 1000 or (best[2] is sheet and size and _is_table(sheet)):
-            break
-    if best is None or not best[0]:
+        sheet = _load(book, name, "string")
+        size = sheet.height * sheet.width * (asked or sheet.visible == "visible")
+        if size > most * (_COVER_RATIO if best is not None and best.width > 1 else 1):
+            best, most = sheet, size
+            if name == names[-1] or size > _COVER_CELLS or _is_table(sheet):
+                break
+    if best is None:
         raise InputError(f"{file} has no cells in {listing(names)}. Check --sheet.")
-    return best[1], best[2]
+    return best
 
 
 def _is_table(sheet: fastexcel.ExcelSheet) -> bool:
@@ -107,27 +166,3 @@ def _clock(spans: pl.Series) -> pl.Series:
     return hours + (spans.dt.total_nanoseconds() % (3600 * 10**9)).cast(pl.Time).dt.to_string(
         ":%M:%S%.f"
     )
-
-
-def _cells(
-    book: fastexcel.ExcelReader, name: str, sheet: fastexcel.ExcelSheet, decimal: str, is_ods: bool
-) -> pl.DataFrame:
-    """The text of each cell. fastexcel rounds numbers in text, so they are fetched as such."""
-    frame = pl.DataFrame(sheet)
-    text = stack(frame.get_columns()).str.replace_all(r"[\r\n]+", " ")
-    text = text.str.replace_all("\0", "", literal=True)  # Excel 95's text comes with them
-    shown = text.cast(pl.Float64, strict=False)
-    if shown.null_count() < len(shown):
-        floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float")
-        exact = stack(pl.DataFrame(floats).get_columns())
-        text = exact.cast(pl.String).zip_with((exact != shown).fill_null(False), text)
-        if decimal == ",":  # only true numbers have a truth value, and text stays as typed
-            truths = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean")
-            is_number = stack(pl.DataFrame(truths).get_columns()).is_not_null()
-            is_number &= shown.is_not_null()
-            text = text.str.replace(".", ",", literal=True).zip_with(is_number, text)
-    if is_ods and text.has_nulls():  # OpenDocument holds a time as a duration, which has no text
-        spans = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="duration")
-        text = text.fill_null(_clock(stack(pl.DataFrame(spans).get_columns())))
-    height = frame.height
-    return pl.DataFrame({str(at): text.slice(at * height, height) for at in range(frame.width)})

@@ -1,8 +1,7 @@
-"""What the text of one cell can mean: a missing value, a number, a bound, a date or a time."""
+"""What the text of one cell can mean: a missing value, a number or a bound."""
 
 import re
 from collections.abc import Sequence
-from functools import cache
 
 import polars as pl
 
@@ -19,7 +18,6 @@ MISSING_NUMBER_TEXTS = frozenset(
     | {"Nan", "-nan", "Null", "missing", "Missing", "MISSING"}
 )
 CURRENCY = "[$€£¥₹]"
-FIRST_SHORT_YEAR = 1940  # two digits stand for one of the hundred years from this one
 UNIT = re.compile(
     r"[(\[].*[)\]]|.*[%°µ].*|[-$€£]|([kcmdnu]?[mgls]|mol|mmol|[kM]?(Pa|Hz|W|J)|mmHg|ppm|bpm|h|min"
     r"|years?|yrs?|days?|months?|units?|EUR|USD|GBP|lbs?|in|ft)[23²³]?(/\w+)?",
@@ -33,7 +31,7 @@ BOUND = rf"[<>≤≥]=? ?[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?( ?%)?|{NAMED_
 # How far past its limit a censored value is put, as a factor.
 BEYOND = 2**0.5
 
-_NOWHERE = pl.Series(dtype=pl.UInt32)
+FEW_CELLS = 256  # Python goes through so many in the time that Polars takes to start a query
 _PADDING = " \t\r\n\0\x0b\x0c\x1a"
 _WIDE_PADDING = "\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
@@ -42,36 +40,29 @@ _LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
     "\uff0e": ".",
     "\uff0c": ",",
 }
-_MONTHS = {
-    name: str(number)
-    for number, month in enumerate(
-        "january february march april may june july august september october november "  # noqa: SIM905
-        "december".split(),
-        start=1,
-    )
-    for name in (month, month[:3], month[:4])
-}
-_WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-_ORDINAL = r"([0-9])(st|nd|rd|th)\b"
-_DATE = (
-    r"^(?<a>[0-9]{1,4}|[a-z]{3,9})(?<mark>[-/. ]) ?(?<b>[0-9]{1,2}|[a-z]{3,9})[-/., ] ?"
-    r"(?<c>[0-9]{1,4})(?:(?:t|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})"
-    r"(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))? ?(?<half>am|pm)?"
-    r" ?(?:z|utc|(?<sign>[-+])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
-)
-# A time of day. Excel stores it on its day zero.
-TIME = (
-    r"(?i)^(?:1899-12-3[01] )?(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])"
-    r"(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?<half>am|pm)?$"
-)
 
 
-def trimmed(text: pl.Series) -> pl.Series:
-    """Without padding, and with accents composed, so that what looks the same is the same."""
-    joined = text.str.join("").item()  # one search of all cells is far quicker than one of each
-    if not joined.isascii():
+def stack(columns: Sequence[pl.Series]) -> pl.Series:
+    """Columns end to end, so that a wide table costs one call of Polars and not one a column."""
+    return pl.concat(columns, rechunk=True) if columns else pl.Series(dtype=pl.String)
+
+
+def joined(text: pl.Series) -> str:
+    """All cells as one string, since one search of that is far quicker than one of each cell."""
+    few = len(text) <= FEW_CELLS
+    return "".join(filter(None, text.to_list())) if few else str(text.str.join("").item())
+
+
+def trimmed(text: pl.Series, characters: str | None = None) -> pl.Series:
+    """Without padding, and with accents composed, so that what looks the same is the same.
+
+    `characters` are the cells `joined`, where that has been done already.
+    """
+    characters = joined(text) if characters is None else characters
+    if not characters.isascii():
         return text.str.strip_chars(_PADDING + _WIDE_PADDING).str.normalize("NFC")
-    return text.str.strip_chars(_PADDING) if any(blank in joined for blank in _PADDING) else text
+    padded = any(blank in characters for blank in _PADDING)
+    return text.str.strip_chars(_PADDING) if padded else text
 
 
 def numbers(text: pl.Series, decimal: str, currency: str = CURRENCY) -> pl.Series:
@@ -81,7 +72,10 @@ def numbers(text: pl.Series, decimal: str, currency: str = CURRENCY) -> pl.Serie
     pattern of the sign to ignore, and 12% is 0.12, as it is inside a workbook.
     """
     plain = plain_numbers(text, decimal)
-    others = where_matches(text, plain.is_null(), "[0-9\uff10-\uff19]")
+    if plain.null_count() == text.null_count():
+        return plain
+    others = plain.is_null().arg_true()
+    others = others.filter(text[others].str.contains("[0-9\uff10-\uff19]"))
     if others.is_empty():
         return plain
     point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
@@ -110,15 +104,10 @@ def _without_symbols(cell: pl.Series, currency: str) -> tuple[pl.Series, pl.Seri
     return cell.str.replace(" ?%$", "").str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}"), percent
 
 
-def where_matches(text: pl.Series, among: pl.Series, pattern: str) -> pl.Series:
-    """The positions of the texts that match. No pattern is compiled if there is none to test."""
-    if not among.any():
-        return _NOWHERE
-    return among.arg_true().filter(text.filter(among).str.contains(pattern))
-
-
-def plain_numbers(text: pl.Series, decimal: str) -> pl.Series:
-    """The numbers that need no more than their decimal mark to be read."""
+def plain_numbers(text: pl.Series, decimal: str | None) -> pl.Series:
+    """The numbers that need no more than their decimal mark to be read; without one, integers."""
+    if decimal is None:
+        return text.cast(pl.Int64, strict=False).cast(pl.Float64)
     if decimal == ",":
         text = text.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
     return text.cast(pl.Float64, strict=False)
@@ -140,83 +129,9 @@ def censored(
     return pl.DataFrame({"text": text, "limit": limits}).select(value).to_series()
 
 
-def times(text: pl.Series) -> pl.Series:
-    """Time for each trimmed text that is a time of day, and else null."""
-    hour, half = pl.col("hour").cast(pl.Int64), pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    minutes = 60 * hour + pl.col("minute").cast(pl.Int64)
-    micros = ((60 * minutes + pl.col("second").cast(pl.Float64).fill_null(0)) * 1e6).round()
-    parts = text.str.extract_groups(TIME).struct.unnest()
-    return parts.select((1000 * micros.cast(pl.Int64)).cast(pl.Time, strict=False)).to_series()
-
-
-def dates(text: pl.Series, day_first: Sequence[bool]) -> list[pl.Series]:
-    """For each of these orders of day and month: Datetime, in UTC where a zone is given, for each
-    trimmed text that is a date, else null."""
-    fields = _date_parts(text)
-    # Polars would work out a shared term again wherever it is used, so each becomes a column.
-    for stage in _date_stages():
-        fields = fields.with_columns(**stage)
-    return [fields.select(_moment(order))[:, 0].alias(text.name) for order in day_first]
-
-
-@cache
-def _date_stages() -> list[dict[str, pl.Expr]]:
-    """The columns to add to the `_date_parts`, in turn. No order of day and month changes them."""
-    a, b, c, mark = (pl.col(name) for name in ("a", "b", "c", "mark"))
-    named_a, named_b, year_first = pl.col("named_a"), pl.col("named_b"), pl.col("year_first")
-    # 1.2.10 is a version and 10-12-14 a code, but 1/2/10, 01.02.10 and 1-Feb-10 are dates.
-    padded = (mark == ".") & (a.str.len_bytes() == 2) & (b.str.len_bytes() == 2)
-    short = (c.str.len_bytes() == 2) & (named_a | named_b | padded | (mark == "/"))
-    century = pl.when(c < str(FIRST_SHORT_YEAR % 100)).then(pl.lit("20")).otherwise(pl.lit("19"))
-    year = pl.when(year_first).then(a).when(short).then(century + c)
-    year = year.when(c.str.len_bytes() == 4).then(c)
-
-    def part(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Float64).fill_null(0)
-
-    hour = pl.when(pl.col("half").is_null()).then(part("hour"))
-    hours = hour.otherwise(part("hour") % 12 + 12 * (pl.col("half") == "pm"))
-    clock = pl.col("clock")
-    zone = (part("zone") * 60 + part("zone_minute")) * (1 - 2 * pl.col("sign").eq_missing("-"))
-    micros = (((clock - zone) * 60 + part("second")) * 1e6).round().cast(pl.Int64)
-    valid = ((mark != " ") | named_a | named_b) & (clock <= 24 * 60)
-    return [
-        {
-            "named_a": a.is_in(list(_MONTHS)),
-            "named_b": b.is_in(list(_MONTHS)),
-            "year_first": a.str.contains("^[0-9]{4}$"),
-            "clock": hours * 60 + part("minute"),
-        },
-        {"year": pl.when(valid).then(year), "time": micros.cast(pl.Duration("us"))},
-    ]
-
-
-@cache
-def _moment(day_first: bool) -> pl.Expr:
-    a, b, c, year_first = (pl.col(name) for name in ("a", "b", "c", "year_first"))
-    month_first = pl.col("named_a") | (~pl.col("named_b") & ~year_first & (not day_first))
-    month = pl.when(month_first).then(a).otherwise(b).replace(_MONTHS)
-    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
-    date = pl.concat_str("year", month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
-    return date.cast(pl.Datetime("us")) + pl.col("time")
-
-
-def short_years(text: pl.Series) -> set[int]:
-    """The years that some dates give in two digits."""
-    text = text.filter(~text.str.contains("(^|[-/., ])[0-9]{4}"))
-    return set(map(int, _date_parts(text)["c"].drop_nulls().unique())) if len(text) else set()
-
-
-def _date_parts(text: pl.Series) -> pl.DataFrame:
-    plain = text.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace(_ORDINAL, "${1}")
-    plain = plain.str.replace_many({"年": "-", "月": "-", "日": ""})
-    return plain.str.extract_groups(_DATE).struct.unnest()
-
-
 def as_text(column: pl.Series) -> pl.Series:
     """A column as text, with 1.0 written as 1 and NaN as missing."""
-    if column.dtype == pl.String:
+    if isinstance(column.dtype, pl.String):
         return column
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")

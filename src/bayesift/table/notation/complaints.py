@@ -3,7 +3,7 @@
 import polars as pl
 
 from bayesift.table.notation.plan import ColumnPlan
-from bayesift.table.notation.tally import DATE_SHAPES, NUMBER_SHAPES, shapes
+from bayesift.table.notation.shapes import DATE_SHAPES, NUMBER_SHAPES, shapes
 
 _MARKS = {".": "point", ",": "comma"}
 _WHAT = {"date": "a date", "time": "a time of day"}
@@ -11,7 +11,7 @@ _WHAT = {"date": "a date", "time": "a time of day"}
 
 def complaint(plan: ColumnPlan, name: str, cell: str, place: str, fitted: bool) -> str:
     """Why the cell at `place` cannot be read, and the remedies that a model leaves, if `fitted`."""
-    notation, shape = plan.notations[name], shapes(pl.Series([cell]), ())[0]
+    notation, shape = plan.notations[name], shapes(pl.Series([cell]))[0]
     opening = f"Column {name!r} has {cell[:60]!r} in {place}"
     is_number = notation.name == "number"
     has_digits = any(map(str.isdigit, cell))

@@ -15,16 +15,17 @@ from bayesift.table.notation.cells import (
     MISSING_TEXTS,
     as_text,
     censored,
-    dates,
     equal_numbers,
     numbers,
     plain_numbers,
-    times,
+    stack,
     trimmed,
 )
 from bayesift.table.notation.deciding import Notation
-from bayesift.table.notation.tally import stack
+from bayesift.table.notation.moments import dates, times
 
+_STACKED_ROWS = 10_000  # longer columns are worth a thread each
+_NOWHERE = np.zeros(0, np.intp)
 _DTYPES: dict[str, pl.DataType] = {"date": pl.Datetime("us"), "time": pl.Time()}
 
 
@@ -49,7 +50,7 @@ def convert(
         groups[notation, parsed].append(column if parsed else as_text(column))
     for (notation, parsed), columns in groups.items():
         if parsed:
-            _blank_numbers(result, columns, missing)
+            result.columns.update((c.name, c) for c in _blanked(columns, missing))
         elif notation.name == "text":
             _convert_text(result, columns, notation, missing)
         elif notation.name != "verbatim":
@@ -57,16 +58,12 @@ def convert(
     return result
 
 
-def _blank_numbers(result: Converted, columns: list[pl.Series], missing: Collection[str]) -> None:
+def _blanked(columns: list[pl.Series], missing: Collection[str]) -> list[pl.Series]:
     """NaN and the user's markers become null; --missing -999 also covers -999.0."""
-    given = plain_numbers(pl.Series(list(missing)), ".").drop_nulls() if missing else ()
-    markers = list(given)
-    for column in columns:
-        if column.dtype.is_float() and math.isnan(column.sum()):
-            column = column.fill_nan(None)
-        if markers:
-            column = column.set(column.cast(pl.Float64).is_in(markers).fill_null(False), None)
-        result.columns[column.name] = column
+    columns = [c.fill_nan(None) if math.isnan(c.sum()) else c for c in columns]
+    if missing and (markers := list(plain_numbers(pl.Series(list(missing)), ".").drop_nulls())):
+        return [c.set(c.cast(pl.Float64).is_in(markers).fill_null(False), None) for c in columns]
+    return columns
 
 
 def _convert_values(
@@ -74,35 +71,38 @@ def _convert_values(
 ) -> None:
     text, height = stack(columns), len(columns[0])
     values, unread = _values(text, notation, missing)
-    owners, firsts = np.unique(unread // max(height, 1), return_index=True)
-    for owner, first in zip(owners, unread[firsts], strict=True):
-        result.strays[columns[owner].name] = int(first % height)
+    if len(unread):
+        owners, firsts = np.unique(unread // height, return_index=True)
+        for owner, first in zip(owners, unread[firsts], strict=True):
+            result.strays[columns[owner].name] = int(first % height)
+    if notation.name == "number":
+        [values] = _blanked([values], missing)
     converted = [values.slice(at * height, height).alias(c.name) for at, c in enumerate(columns)]
     if notation.name == "date":
         converted = [c.dt.date() if (c == c.dt.truncate("1d")).all() else c for c in converted]
     elif notation.whole:
-        converted = [_whole(*pair) for pair in zip(converted, columns, strict=True)]
+        converted = [_whole(*pair, bool(missing)) for pair in zip(converted, columns, strict=True)]
     result.columns.update((column.name, column) for column in converted)
-    if notation.name == "number":
-        _blank_numbers(result, converted, missing)
 
 
 def _values(
     text: pl.Series, notation: Notation, missing: Collection[str]
 ) -> tuple[pl.Series, np.ndarray]:
     """The value of each text, and the positions of those that have none and are not missing."""
-    if notation.name == "number" and notation.decimal and not notation.percent:
+    if notation.name == "number" and not notation.percent:
         values = plain_numbers(text, notation.decimal)
     else:
         dtype = _DTYPES.get(notation.name, pl.Float64())
         values = pl.repeat(None, len(text), dtype=dtype, eager=True)
+    if values.null_count() == text.null_count():
+        return values, _NOWHERE
     places = (values.is_null() & text.is_not_null()).arg_true()
-    if places.is_empty():
-        return values, places.to_numpy()
     rest = text.gather(places)
     distinct = rest.unique()
     cells = trimmed(distinct)
     is_marker = cells.is_in([*MISSING_TEXTS, *MISSING_NUMBER_TEXTS, *missing])
+    if is_marker.all():
+        return values, _NOWHERE
     read = _read(cells, notation).set(is_marker, None)
     values = values.scatter(places, rest.replace_strict(distinct, read))
     unread = rest.is_in(distinct.filter(read.is_null() & ~is_marker).implode())
@@ -131,10 +131,13 @@ def _read(cells: pl.Series, notation: Notation) -> pl.Series:
     return readings[0].set(readings[0].ne_missing(readings[-1]), None)
 
 
-def _whole(values: pl.Series, text: pl.Series) -> pl.Series:
-    """Int64 if every value is whole. It comes from the text, as a float holds only 15 digits."""
+def _whole(values: pl.Series, text: pl.Series, blanked: bool) -> pl.Series:
+    """Int64 if every value is whole. It comes from the text, as a float holds only 15 digits.
+
+    Some numbers of the text may have been `blanked` in `values`, as markers.
+    """
     exact = text.cast(pl.Int64, strict=False)
-    if exact.null_count() == values.null_count():
+    if exact.null_count() == values.null_count() and not blanked:
         return exact
     rounded = values.cast(pl.Int64, strict=False)
     if not rounded.eq_missing(values).all():
@@ -153,9 +156,10 @@ def _convert_text(
             result.columns[column.name] = column.set(column.is_in(markers), None)
         return
     frame = pl.DataFrame(columns)
-    distinct = _distinct(frame).drop_nulls()
+    distinct = _distinct(frame)
     cells = trimmed(distinct)
-    cells = cells.set(cells.is_in(markers), None)
+    if met := set(markers).intersection(cells.to_list()):
+        cells = cells.set(cells.is_in(list(met)).fill_null(False), None)
     if notation.levels is not None:
         cells = equal_numbers(cells, notation.levels)
     elif (numeric := cells.str.contains(r"^-?[0-9]*[.,]?[0-9]+$")).any():
@@ -163,12 +167,12 @@ def _convert_text(
     changed = cells.ne_missing(distinct)
     if changed.any():
         old, new = distinct.filter(changed), cells.filter(changed)
-        frame = frame.with_columns(pl.col(_holding(frame, old)).replace(old, new))
-    result.columns.update((column.name, column) for column in frame.get_columns())
+        columns = frame.with_columns(pl.col(_holding(frame, old)).replace(old, new)).get_columns()
+    result.columns.update((column.name, column) for column in columns)
 
 
 def _distinct(frame: pl.DataFrame) -> pl.Series:
-    if frame.height < 10_000:
+    if frame.height < _STACKED_ROWS:
         return stack(frame.get_columns()).unique()
     lists = frame.select(pl.all().unique().implode()).get_columns()
     return stack([cells[0] for cells in lists]).unique()

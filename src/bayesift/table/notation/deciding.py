@@ -2,18 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from bayesift.errors import listing
-from bayesift.table.notation.cells import FIRST_SHORT_YEAR, NAMED_BOUND, UNIT
-from bayesift.table.notation.tally import (
-    DATE_SHAPES,
-    EXAMPLES,
-    NUMBER_SHAPES,
-    WORD_SHAPES,
-    ShapeTally,
-)
+from bayesift.table.notation.cells import NAMED_BOUND, UNIT
+from bayesift.table.notation.moments import FIRST_SHORT_YEAR
+from bayesift.table.notation.shapes import DATE_SHAPES, NUMBER_SHAPES, WORD_SHAPES
+from bayesift.table.notation.tally import EXAMPLES, ShapeTally
 from bayesift.table.schema import Levels
 
 # ISO 3166-1 alpha-2, then the continents and sales regions beside which NA is North America.
@@ -30,11 +26,11 @@ _PLACES = frozenset(
 )
 _STRAY_SHAPES = ("time", "near number", "word", *DATE_SHAPES)
 FEW_LEVELS = 12  # up to this many distinct cells may be a column's levels
+_INTEGER_DIGITS = 18  # that Int64 always holds
 _SHOWN_MARK = re.compile(r"([.,])([0-9]{1,2}|[0-9]{4,})\b|\b0([.,])")
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     """How to read the cells of a column. Columns of one notation are converted together."""
 
     name: Literal["number", "date", "time", "text", "empty", "verbatim"]
@@ -48,8 +44,11 @@ class Notation:
     words: frozenset[str] = frozenset()  # usual missing-value markers that are levels here
     varied: bool = False  # text with too many different words for later numbers to matter
     levels: Levels | None = None  # a model's, which other spellings of a number are matched to
-    notice: str = field(default="", compare=False)
-    unsettled: bool = field(default=False, compare=False)  # more rows could change the decision
+    notice: str = ""
+    unsettled: bool = False  # more rows could change the decision
+
+    def reads_like(self, other: "Notation") -> bool:
+        return self._replace(notice=other.notice, unsettled=other.unsettled) == other
 
 
 @dataclass(frozen=True)
@@ -142,7 +141,7 @@ def number_notation(tally: ShapeTally, marks: DecimalMarks) -> Notation:
     fractions = ("either comma", "comma") if decimal == "," else ("either point", "point")
     whole = not tally.count("real", fractions[0]) and not any(
         (decimal or ".") in text or "%" in text or "e" in text.lower()
-        for text in tally.examples(fractions[1])
+        for text in tally.each_example(fractions[1])
     )
     if markers := tally.examples("missing number"):
         notice = f"has {listing(markers)} among its numbers, read as missing."
@@ -159,11 +158,11 @@ def _with_bounds(notation: Notation, tally: ShapeTally) -> Notation:
         f"has values beyond a detection limit, such as {listing(bounds[:2])}. They are read as "
         f"censored, and count as low or high. {notation.notice}"
     )
-    notation = replace(notation, whole=False, censored=True, notice=notice.strip())
+    notation = notation._replace(whole=False, censored=True, notice=notice.strip())
     if not any(re.fullmatch(NAMED_BOUND, text) for text in bounds):
         return notation
     extremes = tally.extremes.get(notation.decimal or ".", (None, None))
-    return replace(notation, extremes=extremes, unsettled=True)
+    return notation._replace(extremes=extremes, unsettled=True)
 
 
 def date_notation(
@@ -221,8 +220,8 @@ def _own_decimal(tally: ShapeTally) -> str | None:
 def _are_times(tally: ShapeTally) -> bool:
     """Times of day, perhaps with a rare word. Beside 45:10 or 1:160 they are something else."""
     others = (*NUMBER_SHAPES, *DATE_SHAPES, "bound", "near number", "word")
-    numbered = any(text[0].isdigit() for text in tally.examples(*others))
-    return tally.count("time") > 10 * tally.count(*others) and not numbered
+    mostly = tally.count("time") > 10 * tally.count(*others)
+    return mostly and not any(text[0].isdigit() for text in tally.examples(*others))
 
 
 def _rests_on_a_slip(tally: ShapeTally, marks: DecimalMarks) -> bool:
@@ -235,18 +234,23 @@ def _rests_on_a_slip(tally: ShapeTally, marks: DecimalMarks) -> bool:
 
 def _may_be_thousands(tally: ShapeTally) -> bool:
     """Whatever writes twelve and a half as 12.500 would not write 950 without its zeros."""
+    if not (tally.count("either point") and tally.count("whole")):
+        return False
     padded = any(text.endswith("0") for text in tally.examples("either point"))
     return padded and any(len(text) == 3 for text in tally.examples("whole"))
 
 
 def _are_codes(tally: ShapeTally, fewest_digits: int) -> bool:
     """Digits of one width with leading zeros, as in postcodes, or more than a number can hold."""
-    examples = tally.examples("whole")
-    if tally.count("whole") < tally.count(*NUMBER_SHAPES) or not all(map(str.isdigit, examples)):
+    if tally.count("whole") < tally.count(*NUMBER_SHAPES):
         return False
+    if not all(
+        len(text) >= fewest_digits and text.isdigit() for text in tally.each_example("whole")
+    ):
+        return False
+    examples = tally.examples("whole")
     widths = set(map(len, examples))
-    padded = max(widths) >= fewest_digits and min(examples).startswith("0")
-    return len(widths) == 1 and (padded or max(widths) > 18)
+    return len(widths) == 1 and (min(examples).startswith("0") or max(widths) > _INTEGER_DIGITS)
 
 
 def _words_are_strays(tally: ShapeTally) -> bool:

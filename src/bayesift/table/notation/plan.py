@@ -1,7 +1,7 @@
 """The notation of each column, from its cells, the user's options and a model's schema."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -18,8 +18,14 @@ from bayesift.table.notation.deciding import (
     number_notation,
     text_notation,
 )
-from bayesift.table.notation.tally import DATE_SHAPES, NUMBER_SHAPES, ShapeTally
+from bayesift.table.notation.shapes import DATE_SHAPES, NUMBER_SHAPES
+from bayesift.table.notation.tally import ShapeTally
 from bayesift.table.schema import Levels, Schema
+
+# What a parser is asked to make of a column: its type, and a text that stands for null.
+ColumnRequest = tuple[pl.DataType, str | None]
+
+_WHOLE, _REAL, _TEXT = pl.Int64(), pl.Float64(), pl.String()
 
 
 @dataclass(frozen=True)
@@ -66,30 +72,27 @@ class ColumnPlan:
         for name, tally in tallies.items():
             self.notations[name] = self._notation(name, tally, marks)
 
-    def parsed_types(self) -> dict[str, pl.DataType]:
-        """The columns that Polars can parse as numbers itself, if they are written plainly."""
-        whole, real = pl.Int64(), pl.Float64()
-        return {
-            name: whole if notation.whole else real
-            for name, notation in self.notations.items()
-            if notation.name == "number"
-            and (notation.whole or notation.decimal == ".")
-            and not notation.percent
-            and _written_plainly(self.tallies[name])
-        }
+    def requests(self) -> dict[str, ColumnRequest]:
+        """What Polars can do as it parses: read plain numbers, and blank one marker a column.
 
-    def parsed_markers(self, missing: Collection[str]) -> list[str]:
-        """Markers met among numbers, which Polars can blank if no column has them as a level."""
-        met = {
-            marker
+        A column whose first rows have no marker may later have that of the other numbers.
+        """
+        markers = {
+            name: [text for text in self.tallies[name].examples("missing") if text]
             for name, notation in self.notations.items()
-            if notation.name == "number"
-            for marker in self.tallies[name].examples("missing")
+            if notation.name in ("number", "text")
         }
-        levels = {word for each in self.notations.values() for word in each.words} - set(missing)
-        if any(notation.name == "verbatim" for notation in self.notations.values()):
-            return []
-        return sorted(met - levels - {""})
+        among_numbers = (markers[name] for name in markers if self.notations[name].name != "text")
+        usual = next((texts[0] for texts in among_numbers if texts), None)
+        requests: dict[str, ColumnRequest] = {}
+        for name, texts in markers.items():
+            notation, marker = self.notations[name], texts[0] if texts else usual
+            if notation.name == "text":
+                if marker and marker not in notation.words:
+                    requests[name] = _TEXT, marker
+            elif len(texts) < 2 and _written_plainly(notation, self.tallies[name]):
+                requests[name] = _WHOLE if notation.whole else _REAL, marker
+        return requests
 
     @property
     def notices(self) -> list[str]:
@@ -100,7 +103,7 @@ class ColumnPlan:
         return about
 
     def widen(self, name: str) -> None:
-        self.notations[name] = replace(self.notations[name], whole=False)
+        self.notations[name] = self.notations[name]._replace(whole=False)
 
     def remembered(self) -> dict[str, Any]:
         """What a later file, perhaps of one row, may not show for itself."""
@@ -176,21 +179,21 @@ class ColumnPlan:
             if notation.name != "verbatim" or name not in declared.categorical:
                 return notation
         if name in declared.categorical:
-            return replace(text_notation(tally), unsettled=False)
+            return text_notation(tally)._replace(unsettled=False)
         return decide(tally, marks, is_target=name == self.target)
 
     def _known_numbers(self, name: str, notation: Notation) -> Notation:
         if notation.censored:  # what <LOD stands for must not depend on the other new rows
             least, greatest = self.memory.get("extremes", {}).get(name, (None, None))
-            notation = replace(notation, extremes=(least or 0.0, greatest), unsettled=False)
+            notation = notation._replace(extremes=(least or 0.0, greatest), unsettled=False)
         # A workbook or typed file holds 12% as 0.12, so only text can be held to the sign.
         is_typed = name in self.declared.typed
         if (self.separator or is_typed) and name in self.memory.get("percents", ()):
-            return replace(notation, percent=True, whole=False)
+            return notation._replace(percent=True, whole=False)
         if is_typed:
-            return replace(notation, percent=False)
+            return notation._replace(percent=False)
         if self.memory.get("separator") and name not in self.memory.get("percents", (name,)):
-            return replace(notation, percent=False)
+            return notation._replace(percent=False)
         return notation
 
 
@@ -203,6 +206,7 @@ def _quoted_numbers(tally: ShapeTally) -> str:
     )
 
 
-def _written_plainly(tally: ShapeTally) -> bool:
-    signed = tally.currency or tally.percentage
-    return not (signed or tally.count("bound", "missing number", "comma", "either comma"))
+def _written_plainly(notation: Notation, tally: ShapeTally) -> bool:
+    signed = notation.percent or tally.currency or tally.percentage
+    marked = tally.count("bound", "missing number", "comma", "either comma")
+    return (notation.whole or notation.decimal == ".") and not (signed or marked)

@@ -1,225 +1,207 @@
 """Counts of the shapes that cells take in each column. Tallies of blocks add up."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from bayesift.arrays import Array, Flags
-from bayesift.table.notation.cells import (
-    BOUND,
-    CURRENCY,
-    MISSING_NUMBER_TEXTS,
-    MISSING_TEXTS,
-    TIME,
-    dates,
-    numbers,
-    short_years,
-    trimmed,
-    where_matches,
+from bayesift.arrays import Array
+from bayesift.table.notation.cells import CURRENCY, FEW_CELLS, joined, numbers, stack, trimmed
+from bayesift.table.notation.moments import short_years
+from bayesift.table.notation.shapes import (
+    CODE,
+    DATE_SHAPES,
+    NUMBER_SHAPES,
+    SHAPES,
+    is_present,
+    plain_codes,
+    shape_codes,
 )
 
-EXAMPLES = 30
-
-NUMBER_SHAPES = ("whole", "real", "point", "comma", "either point", "either comma")
-DATE_SHAPES = ("date", "day first", "month first", "either date")
-WORD_SHAPES = ("bound", "time", "near number", "word")
-_SHAPES = (*NUMBER_SHAPES, *DATE_SHAPES, *WORD_SHAPES, "missing", "missing number")
-_CODE = {shape: code for code, shape in enumerate(_SHAPES)}
-_NEAR_NUMBER = r"^([<>~≈≤≥=±]|ca\.? )* ?[-+]?[.,]?[0-9][0-9.,]*[^0-9]*$"
-_SIGNED_SHAPES = (
-    (
-        "bound",
-        r"^([<>≤≥]|[bB]\.?[dDLqQ]|bl[lo]?[dq]|[bB]elow|BELOW|[nN]ot [dD]|NOT D)",
-        f"^({BOUND})$",
-    ),
-    ("time", "[0-9]:[0-9]", TIME),
-)
+EXAMPLES = 30  # the most distinct cells that a tally gives of one shape
 _FEW_ROWS = 2000  # in more rows than these, it pays to look only at the distinct cells
+_SIGNS = "%" + CURRENCY.strip("[]")
 
 
-@dataclass
+class Cells(NamedTuple):
+    """Texts in order of their `columns`, which are positions. Each stands for `counts` cells."""
+
+    columns: Array
+    text: pl.Series
+    counts: Array
+
+
+@dataclass(slots=True)
 class ShapeTally:
     """For each shape in one column, the number of cells and a few distinct ones.
 
-    whole, real                  12, 1e-3: the same number with either decimal mark
-    point, comma                 1.5, 1,5: a number with one decimal mark only
-    either point, either comma   1.234, 1,234: a different number with each
-    date, day first, month first, either date   2024-01-31, 31/1/2024, 1/31/2024, 1/2/2024
-    missing, missing number      NA, None: the second is missing only among numbers
-    bound, time                  <0.05 or <LOD, 14:30
-    near number, word            ~3 or 5 kg, anything else
-
     `extremes` has the least and the greatest number for each decimal mark, where they are needed.
+    Few examples are ever asked for, so those of the latest block stay `unlisted` until then.
     """
 
     counts: dict[str, int] = field(default_factory=dict)
-    seen: dict[str, list[str]] = field(default_factory=dict)
+    listed: dict[str, list[str]] = field(default_factory=dict)
+    unlisted: dict[str, tuple[pl.Series, int, int]] = field(default_factory=dict)
     currency: str | None = None
     percentage: str | None = None  # one such as 12%
-    short_years: set[int] = field(default_factory=set)
+    short_years: frozenset[int] = frozenset()
     extremes: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def count(self, *shapes: str) -> int:
-        total = 0
+        total, counts = 0, self.counts
         for shape in shapes:
-            if shape in self.counts:
-                total += self.counts[shape]
+            if shape in counts:
+                total += counts[shape]
         return total
 
     def examples(self, *shapes: str) -> list[str]:
-        return [text for shape in shapes for text in self.seen.get(shape, ())]
+        """The first distinct cells of each of these shapes."""
+        examples: list[str] = []
+        for shape in shapes:
+            if shape in self.unlisted:
+                known = self.listed.get(shape, [])
+                self.listed[shape] = _with_examples(known, *self.unlisted.pop(shape))
+            examples += self.listed.get(shape, ())
+        return examples
+
+    def each_example(self, shape: str) -> Iterator[str]:
+        """As `examples`, for a question that the first one usually answers."""
+        unseen = shape in self.unlisted and shape not in self.listed
+        if unseen:
+            text, start, _ = self.unlisted[shape]
+            yield text.item(start)
+        yield from self.examples(shape)[unseen:]
 
 
-def stack(columns: Sequence[pl.Series]) -> pl.Series:
-    """Columns end to end, so that a wide table costs one call of Polars and not one a column."""
-    return pl.concat(columns, rechunk=len(columns) > 100)
+def _with_examples(known: list[str], text: pl.Series, start: int, stop: int) -> list[str]:
+    cells = text.slice(start, stop - start)
+    if stop - start > FEW_CELLS:
+        first = cells.slice(0, 2 * EXAMPLES)
+        enough = len({*known, *first.to_list()}) >= EXAMPLES
+        cells = first if enough else cells.unique(maintain_order=True).slice(0, EXAMPLES)
+    return list(dict.fromkeys(known + cells.to_list()))[:EXAMPLES]
 
 
-def add_to_tallies(
-    tallies: dict[str, ShapeTally],
-    frame: pl.DataFrame,
+def add_columns(
+    tallies: Sequence[ShapeTally],
+    columns: Sequence[pl.Series],
     missing: Collection[str],
     with_extremes: bool = False,
 ) -> None:
-    """Count the cells of a frame of text."""
-    if not frame.is_empty():
-        add_cells([tallies[name] for name in frame.columns], _cells(frame), missing, with_extremes)
+    """Count the cells of columns of text, all of one length, each in its own tally."""
+    if not columns or not (height := len(columns[0])):
+        return
+    counts = np.ones(len(columns) * height, np.int64)
+    if height > _FEW_ROWS:
+        columns, each = zip(*map(_distinct_counts, columns), strict=True)
+        counts = np.concatenate(each)
+    positions = np.arange(len(columns)).repeat(list(map(len, columns)))
+    add_cells(tallies, Cells(positions, stack(columns), counts), missing, with_extremes)
+
+
+def _distinct_counts(column: pl.Series) -> tuple[pl.Series, Array]:
+    """The distinct cells in order of appearance, and their counts.
+
+    Sorting hashes is several times as fast as grouping in order, and the first rows usually hold
+    every level.
+    """
+    hashes = column.hash().to_numpy()
+    _, counts = np.unique(hashes, return_counts=True)
+    _, first = np.unique(hashes[:_FEW_ROWS], return_index=True)
+    if len(first) < len(counts):
+        _, first = np.unique(hashes, return_index=True)
+    order = first.argsort()
+    return column[first[order]], counts[order]
 
 
 def add_cells(
     tallies: Sequence[ShapeTally],
-    counted: tuple[Array, pl.Series, Array],
+    cells: Cells,
     missing: Collection[str],
     with_extremes: bool = False,
 ) -> None:
-    """Count texts, each with the position of its column's tally and its number of cells."""
-    position, text, counts = counted
-    text = trimmed(text)
-    keys = position * len(_SHAPES) + _shape_codes(text, missing)
-    order = keys.argsort(kind="stable")
-    keys, text = keys[order], text[order]
-    starts = np.flatnonzero(np.diff(keys, prepend=-1, append=-1))
-    totals = np.diff(np.append(0, counts[order].cumsum())[starts]).tolist()
-    joined = text.str.join("").item()
-    has_signs = any(sign in joined for sign in "%" + CURRENCY.strip("[]"))
-    for (start, stop), count in zip(pairwise(starts.tolist()), totals, strict=True):
-        at, code = divmod(int(keys[start]), len(_SHAPES))
-        tally, shape, cells = tallies[at], _SHAPES[code], text.slice(start, stop - start)
-        tally.counts[shape] = tally.count(shape) + count
-        tally.seen[shape] = _with_examples(tally.examples(shape), cells)
-        if has_signs and shape in NUMBER_SHAPES:
-            tally.currency = tally.currency or _first(cells.str.extract(CURRENCY, 0).drop_nulls())
-            tally.percentage = tally.percentage or _first(cells.filter(cells.str.ends_with("%")))
-        elif shape in DATE_SHAPES:
-            tally.short_years |= short_years(cells)
-    if with_extremes or (keys % len(_SHAPES) == _CODE["bound"]).any():
-        is_number = keys % len(_SHAPES) < len(NUMBER_SHAPES)
-        _add_extremes(tallies, keys[is_number] // len(_SHAPES), text.filter(is_number))
+    """Count the cells that are not null. Those of all columns are classified together."""
+    cells, codes, has_signs = _classified(cells, missing)
+    if not len(codes):
+        return
+    _add_runs(tallies, cells, codes)
+    count = int(codes.searchsorted(len(NUMBER_SHAPES)))
+    columns, text = cells.columns[:count], cells.text.slice(0, count)
+    if has_signs:
+        _add_signs(tallies, columns, text)
+    if with_extremes:
+        _add_extremes(tallies, columns, text)
+    elif len(bounded := cells.columns[codes == CODE["bound"]]):
+        rows = np.isin(columns, bounded).nonzero()[0]
+        _add_extremes(tallies, columns[rows], text[rows])
 
 
-def _add_extremes(tallies: Sequence[ShapeTally], position: Array, text: pl.Series) -> None:
-    starts = np.flatnonzero(np.diff(position, prepend=-1))
+def _classified(cells: Cells, missing: Collection[str]) -> tuple[Cells, Array, bool]:
+    """The trimmed cells in order of shape, their codes, and whether any has a sign such as %.
+
+    Nulls are left out. But for bare numbers, equal cells of a column become one.
+    """
+    columns, text, counts = cells
+    (codes, hashes), has_signs = plain_codes(text), False
+    others = (codes < 0).nonzero()[0]
+    keys = hashes[others] + columns[others].astype(np.uint64)
+    _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
+    rows, counts = others[first], counts.copy()
+    counts[rows] = np.bincount(copies, counts[others])
+    written = text[rows]
+    if written.has_nulls():
+        rows, written = rows[is_present(written)], written.drop_nulls()
+    if len(rows):
+        characters = joined(written)
+        distinct = trimmed(written, characters)
+        codes[rows], has_signs = shape_codes(distinct), any(sign in characters for sign in _SIGNS)
+        if not distinct.equals(written):
+            text = text.clone().scatter(rows, distinct)
+    if missing:
+        marked = text.is_in(list(missing)).fill_null(False).to_numpy()
+        codes[marked & (codes >= 0)] = CODE["missing"]
+    order = codes.argsort(kind="stable")[np.count_nonzero(codes < 0) :]
+    return Cells(columns[order], text[order], counts[order]), codes[order], has_signs
+
+
+def _add_runs(tallies: Sequence[ShapeTally], cells: Cells, codes: Array) -> None:
+    """The cells are sorted by shape, so those of one shape and column form a run."""
+    columns, text, counts = cells
+    changes = (columns[1:] != columns[:-1]) | (codes[1:] != codes[:-1])
+    starts = np.concatenate(([0], changes.nonzero()[0] + 1))
+    stops = [*starts[1:].tolist(), len(text)]
+    runs = (columns[starts], codes[starts], np.add.reduceat(counts, starts), starts)
+    for at, code, count, start, stop in zip(*(each.tolist() for each in runs), stops, strict=True):
+        tally, shape = tallies[at], SHAPES[code]
+        if shape in tally.counts:
+            tally.examples(shape)  # of the block before, which is then let go
+        tally.counts[shape] = tally.counts.get(shape, 0) + count
+        tally.unlisted[shape] = text, start, stop
+        if shape in DATE_SHAPES:
+            tally.short_years |= short_years(text.slice(start, stop - start))
+
+
+def _add_signs(tallies: Sequence[ShapeTally], columns: Array, text: pl.Series) -> None:
+    for at, sign in _first_in_each(columns, text.str.extract(CURRENCY, 0)):
+        tallies[at].currency = tallies[at].currency or sign
+    for at, cell in _first_in_each(columns, text.set(~text.str.ends_with("%"), None)):
+        tallies[at].percentage = tallies[at].percentage or cell
+
+
+def _first_in_each(columns: Array, text: pl.Series) -> Iterator[tuple[int, str]]:
+    """Each column's first text that is not null, if it has one."""
+    positions, first = np.unique(columns[is_present(text)], return_index=True)
+    return zip(positions.tolist(), text.drop_nulls()[first].to_list(), strict=True)
+
+
+def _add_extremes(tallies: Sequence[ShapeTally], columns: Array, text: pl.Series) -> None:
+    starts = np.flatnonzero(np.diff(columns, prepend=-1))
     for mark in ".," if len(text) else ():
         values = numbers(text, mark).to_numpy()
         lows, highs = (each.reduceat(values, starts).tolist() for each in (np.fmin, np.fmax))
-        for at, low, high in zip(position[starts].tolist(), lows, highs, strict=True):
+        for at, low, high in zip(columns[starts].tolist(), lows, highs, strict=True):
             if low <= high:
                 least, greatest = tallies[at].extremes.get(mark, (low, high))
                 tallies[at].extremes[mark] = min(least, low), max(greatest, high)
-
-
-def _first(texts: pl.Series) -> str | None:
-    return texts[0] if len(texts) else None
-
-
-def _cells(frame: pl.DataFrame) -> tuple[Array, pl.Series, Array]:
-    """The column's position, the text and the count of the cells that are not null."""
-    position, text = np.arange(frame.width).repeat(frame.height), stack(frame.get_columns())
-    if text.has_nulls():
-        position, text = position[_flags(text.is_not_null())], text.drop_nulls()
-    if frame.height <= _FEW_ROWS:
-        return position, text, np.ones(len(text), np.int64)
-    cells = pl.DataFrame({"at": position, "text": text})
-    cells = cells.group_by("at", "text", maintain_order=True).len()
-    return cells["at"].to_numpy(), cells["text"], cells["len"].to_numpy().astype(np.int64)
-
-
-def _with_examples(known: list[str], cells: pl.Series) -> list[str]:
-    first = cells.slice(0, 2 * EXAMPLES).to_list()
-    examples = dict.fromkeys(known + first)
-    if len(examples) < EXAMPLES and len(first) < len(cells):
-        examples |= dict.fromkeys(cells.unique(maintain_order=True).slice(0, EXAMPLES).to_list())
-    return list(examples)[:EXAMPLES]
-
-
-def shapes(text: pl.Series, missing: Collection[str]) -> pl.Series:
-    """The shape of each trimmed text."""
-    return pl.Series(_SHAPES)[_shape_codes(text, missing)]
-
-
-def _shape_codes(text: pl.Series, missing: Collection[str]) -> Array:
-    """Positions in `_SHAPES`. Each later line overrules those before it."""
-    codes = _number_codes(text)
-    words = codes == _CODE["word"]
-    if words.any():
-        among = pl.Series(words)
-        codes[where_matches(text, among, _NEAR_NUMBER).to_numpy()] = _CODE["near number"]
-        _mark_dates(codes, text, where_matches(text, among, ".[-/. 年].*[-/. 月][0-9]"))
-        # The longer patterns are compiled only if a short one finds a candidate.
-        for shape, sign, pattern in _SIGNED_SHAPES:
-            if len(places := where_matches(text, among, sign)):
-                codes[places.filter(text[places].str.contains(pattern)).to_numpy()] = _CODE[shape]
-    markers = MISSING_TEXTS.union(missing)
-    marked = np.flatnonzero(_flags(text.is_in([*markers, *MISSING_NUMBER_TEXTS])))
-    if len(marked):
-        certain = _flags(text[marked].is_in(list(markers)))
-        codes[marked] = np.where(certain, _CODE["missing"], _CODE["missing number"])
-    return codes
-
-
-def _number_codes(text: pl.Series) -> Array:
-    """The shape of each number, and "word" for all else."""
-    point = numbers(text, ".")
-    comma = _with_decimal_comma(text, point)
-    by_point, by_comma = _flags(point.is_not_null()), _flags(comma.is_not_null())
-    codes = np.full(len(text), _CODE["word"], np.int8)
-    codes[by_point], codes[by_comma] = _CODE["point"], _CODE["comma"]
-    both = np.flatnonzero(by_point & by_comma)
-    one, other = np.abs(point.to_numpy()[both]), np.abs(comma.to_numpy()[both])
-    codes[both] = _CODE["real"]
-    codes[both[one < other]] = _CODE["either point"]
-    codes[both[one > other]] = _CODE["either comma"]
-    whole = both[(one == other) & (one == np.floor(one)) & np.isfinite(one)]
-    if len(whole):
-        codes[whole[~_flags(text[whole].str.contains("[eE%]"))]] = _CODE["whole"]
-    return codes
-
-
-def _with_decimal_comma(text: pl.Series, point: pl.Series) -> pl.Series:
-    """A text in ASCII is read again only if it has a comma, or a point that may mark thousands."""
-    ambiguous = text.str.contains(r"[^ -+\--~]|[1-9][0-9]*\.[0-9]{3}([^0-9]|$)")
-    comma = point.set(text.str.contains(".", literal=True), None)
-    if not ambiguous.any():
-        return comma
-    return comma.scatter(ambiguous.arg_true(), numbers(text.filter(ambiguous), ","))
-
-
-def _mark_dates(codes: Array, text: pl.Series, places: pl.Series) -> None:
-    if places.is_empty():
-        return
-    day, month = dates(text[places], (True, False))
-    by_day, by_month, rows = (
-        _flags(day.is_not_null()),
-        _flags(month.is_not_null()),
-        places.to_numpy(),
-    )
-    codes[rows[by_day]], codes[rows[by_month]] = _CODE["day first"], _CODE["month first"]
-    codes[rows[by_day & by_month]] = _CODE["either date"]
-    codes[rows[by_day & _flags(day.eq_missing(month))]] = _CODE["date"]
-
-
-def _flags(truths: pl.Series) -> Flags:
-    return truths.to_numpy()
