@@ -28,7 +28,7 @@ from bayesift.table.block import Block
 from bayesift.table.new_rows import NewRows
 from bayesift.table.schema import Schema
 
-FALSE_ALARMS = 0.05
+FALSE_ALARMS = 0.05  # bounds the share of runs on fresh rows that call any column drifted
 NOTABLE, GROSS = 0.1, 0.25  # the PSI's customary limits
 EMPTY_BIN_ROWS = 0.5  # what a bin without rows counts for in the PSI
 NEARLY_RARE = 1.5  # times the limit of a rare level, under which one may have passed it by luck

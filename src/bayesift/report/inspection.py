@@ -13,6 +13,7 @@ from bayesift.sources.checker import Checker
 from bayesift.sources.files import Files
 from bayesift.table.checks.cleaning import RawBlock, Roles
 from bayesift.table.kinds import Kind
+from bayesift.table.quantities import holds_dates
 from bayesift.text import Section, Table, cell, counted, shortened
 
 
@@ -35,9 +36,8 @@ def describe_table(
         dataset.find_copies()
     data, cleaner = dataset.sample.data, dataset.cleaner
     if target is not None:
-        roles = dict.fromkeys(rows.table.columns, "set aside") | dict.fromkeys(
-            data.schema.names, "feature"
-        )
+        roles = dict.fromkeys(rows.table.columns, "set aside")
+        roles |= dict.fromkeys(data.schema.names, "feature")
         group = cleaner.names.groups or (dataset.units.column if dataset.units.by_name else None)
         roles |= {group: "group", cleaner.names.target: "target"}
         facts["classes"] = dataset.class_counts
@@ -51,10 +51,11 @@ def describe_table(
 
 
 def describe_column(column: pl.Series, is_text: bool = False) -> dict[str, Any]:
+    """Its kind as a model takes it: a duration or a time of day is a number."""
+    column = column.fill_nan(None) if column.dtype.is_float() else column
     facts: dict[str, Any] = {"name": column.name, "missing": column.null_count()}
     if column.dtype.is_numeric() or column.dtype.is_temporal():
-        facts["missing"] += int(column.is_nan().sum()) if column.dtype.is_float() else 0
-        kind = Kind.NUMBER if column.dtype.is_numeric() else Kind.DATE
+        kind = Kind.DATE if holds_dates(column) else Kind.NUMBER
         return facts | {"kind": kind, "least": column.min(), "most": column.max()}
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Null):
         return facts | {"kind": "unusable"}
@@ -85,7 +86,7 @@ def table_sections(facts: Mapping[str, Any]) -> list[Section]:
 
 
 def _values(column: Mapping[str, Any]) -> str:
-    if column["kind"] == Kind.CATEGORY:
+    if column.get("levels"):
         return f"{column['levels']:,}: " + listing([str(v)[:16] for v in column["usual"]][:3])
     if column["kind"] == Kind.TEXT:
         return f"{column['characters'] or 0:,.0f} characters on average"

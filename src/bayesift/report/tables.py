@@ -12,7 +12,7 @@ from bayesift.text import Table
 
 MOST_CLASSES = 60
 MOST_MISTAKES, MOST_WORST = 8, 10
-MOST_IDENTIFIERS = 2
+MOST_IDENTIFIERS = 2  # columns that name a row, where that is asked for
 # caret's statistics. Its precision and recall repeat the first and third.
 BY_CLASS = {
     "sensitivity": "Sensitivity (recall)",

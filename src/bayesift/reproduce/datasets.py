@@ -10,7 +10,7 @@ from bayesift.errors import InputError
 from bayesift.files.reading import read
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".dat", ".arff", ".xlsx", ".parquet"}
-MOST_DIABETES_BYTES = 2**20
+MOST_DIABETES_BYTES = 2**20  # a larger file in the folder is not opened to see if it is one
 PIMA_ROWS = 768
 # Nobody has a glucose, blood pressure, skin fold, insulin or body mass of 0.
 ZERO_IS_MISSING = slice(1, 6)

@@ -20,7 +20,7 @@ from bayesift.table.labelled import Labelled
 from bayesift.text import Section
 
 TITLE = "The diabetes procedure"
-REPEATS = 5
+REPEATS = 5  # of 10-fold cross-validation, each fold of which grows its own trees
 VERDICTS = {
     "helps": "PCA raises the accuracy",
     "hurts": "PCA lowers the accuracy",

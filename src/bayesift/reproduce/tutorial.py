@@ -14,7 +14,7 @@ from bayesift.validation.evaluation import Evaluation
 TRAINING_ROWS = np.r_[0:35, 54:115, 130:163]
 PUBLISHED_SPLIT = {"Accuracy": "97.96%", "Rows right": "48 of 49", "Wrong row": "44"}
 PUBLISHED_RANGE = 0.98, 1.0
-DRAWS = 20
+DRAWS = 20  # seeds for the folds, over which the accuracy is averaged
 
 
 def tutorial() -> Chapter:

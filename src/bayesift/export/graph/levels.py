@@ -20,7 +20,7 @@ from bayesift.export.spelling import (
 )
 from bayesift.table.schema import Levels, plain_spelling
 
-UNMATCHED = -2
+UNMATCHED = -2  # in place of a slot, for a text that the patterns have yet to try
 BLANKS, RARE_SPACE = "[[:space:]]*", r"[^ \P{Z}]"  # a cast skips the first before a number
 PATTERN_LETTERS = 2_000  # of the levels in one pattern, far within what RE2 compiles
 MOST_LETTERS = 200_000  # of a column's levels; past it, patterns would take seconds to load

@@ -11,7 +11,7 @@ from bayesift.export.graph.nodes import DOUBLE, TRUTH, Graph, Value, declare
 from bayesift.export.tensor import Tensor
 from bayesift.forms.gaussians import Gaussians
 
-END = 2**62
+END = 2**62  # of a slice that runs to the end of its axis
 
 
 def integrate(form: Gaussians, points: Tensor, missing: Tensor) -> Tensor:

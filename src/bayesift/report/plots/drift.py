@@ -10,7 +10,7 @@ from bayesift.arrays import Floats
 from bayesift.model.drift import Drift
 from bayesift.report import style
 
-MOST_PANELS, MOST_BARS = 6, 8
+MOST_PANELS, MOST_BARS = 6, 8  # columns that are drawn, and ranges or levels of each
 KEY = ("Training", "#aab3bd"), ("New rows", style.BLUE)
 
 

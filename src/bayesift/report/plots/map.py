@@ -19,10 +19,10 @@ from bayesift.report.study import NothingToDraw, Study
 from bayesift.table.folds import in_folds, units
 from bayesift.table.labelled import Labelled
 
-MOST_POINTS = 2000
-MOST_NAMES = 40
+MOST_POINTS = 2000  # rows that are drawn, which bounds the size of the page
+MOST_NAMES = 40  # classes that are named on the map, where there are too many for a key
 ROWS_PER_FEATURE = 10  # with fewer, the axes are fitted to other rows than those drawn
-HEIGHT = 4.3
+HEIGHT = 4.3  # inches
 
 
 @style.styled()

@@ -9,7 +9,7 @@ from bayesift.report import style
 from bayesift.report.study import NothingToDraw, Study
 from bayesift.validation.subgroups import LIMITS, Subgroups, label_of
 
-SIDE = 2.4
+SIDE = 2.4  # inches
 LEAST_BENEFIT = 0.02  # of the class's share; the curve is drawn as far as it gains this much
 
 

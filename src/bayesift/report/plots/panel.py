@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from bayesift.report import style
 from bayesift.report.study import NothingToDraw, Study
 
-HEIGHT = 1.9
+HEIGHT = 1.9  # inches
 
 
 @style.styled()

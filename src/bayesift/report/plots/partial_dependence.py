@@ -15,8 +15,8 @@ from bayesift.report.study import Study
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import post_stratified, sample
 
-MOST_CURVES = 9
-MOST_LEVELS = 8
+MOST_CURVES = 9  # columns, three to a line
+MOST_LEVELS = 8  # dots of one column
 STEPS = 30  # along a number
 # Bound the rows that are averaged over, and their cells and scoring steps for one value.
 LEAST_ROWS, MOST_ROWS, MOST_WORK = 20, 400, 2**22

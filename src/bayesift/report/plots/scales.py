@@ -16,8 +16,8 @@ from bayesift.report.plots.sweeps import Pair, Ticks
 from bayesift.report.study import Study
 from bayesift.table.block import Block
 
-MOST_SCALES = 20
-CHANCES = 0.5, 0.01, 0.99, 0.1, 0.9, 0.25, 0.75, 0.05, 0.95
+MOST_SCALES = 20  # lines of a nomogram, one for each column
+CHANCES = 0.5, 0.01, 0.99, 0.1, 0.9, 0.25, 0.75, 0.05, 0.95  # labels, in order of precedence
 SUREST = float(logit(0.999))  # the log-odds at which the scale of probabilities ends
 SIZE = 7.5  # of the ticks' font
 LEAST_REACH = 5.0  # nats, within which no line is cut short

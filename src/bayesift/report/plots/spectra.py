@@ -11,7 +11,7 @@ from bayesift.report import style
 from bayesift.report.study import NothingToDraw, Study
 from bayesift.table.wavelengths import wavelengths_in
 
-MOST_SPECTRA = 3
+MOST_SPECTRA = 3  # runs of columns that are drawn, each in up to three panels
 BANDS = 100  # importance is smoothed over one part in so many of the axis
 MARGINS = 0.85, 0.2, 0.3, 0.42
 

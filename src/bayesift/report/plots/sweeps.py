@@ -16,7 +16,7 @@ from bayesift.report.study import NothingToDraw, Study
 from bayesift.table.block import Block
 from bayesift.table.labels import class_positions
 
-MOST_LEVELS = 16
+MOST_LEVELS = 16  # the commonest of a category, which are tried
 FEW_VALUES = 6  # a number with no more is drawn value by value
 MISSING = "(missing)"
 
