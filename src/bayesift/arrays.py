@@ -4,6 +4,7 @@ The numbered names also give a kernel its one signature: C-contiguous, of that m
 and read-only unless the name starts with Out.
 """
 
+from itertools import pairwise
 from typing import Annotated, Any
 
 import numpy as np
@@ -55,6 +56,20 @@ def starts_of(sizes: Any) -> Ints:
     return starts.cumsum(dtype=np.int32)
 
 
+def ranges(starts: Array, sizes: Array) -> Array:
+    """The runs of so many whole numbers from each start, end to end."""
+    ends = sizes.cumsum()
+    joined: Array = np.arange(ends[-1]) + (starts + sizes - ends).repeat(sizes)
+    return joined
+
+
+def even_runs(sizes: Array, most: int) -> list[slice]:
+    """Runs of consecutive items, whose sizes sum to about `most` unless one alone is larger."""
+    ends = sizes.cumsum()
+    cuts = ends.searchsorted(np.arange(most, ends[-1], most), "right").tolist()
+    return [slice(*pair) for pair in pairwise([0, *cuts, len(sizes)]) if pair[0] < pair[1]]
+
+
 def ratio(top: Array | float, bottom: Array) -> Floats:
     """top / bottom, and 0 where bottom is not positive."""
     quotient: Floats = top / np.where(bottom > 0, bottom, np.inf)
@@ -65,3 +80,9 @@ def kish_size(weights: Array) -> float:
     """Kish's effective sample size, sum(w)**2 / sum(w**2). It is 0 without any weight."""
     squares = float(weights @ weights)
     return float(weights.sum()) ** 2 / squares if squares else 0.0
+
+
+def missing_last(lines: Floats) -> Array:
+    """The order of each line of finite values and NaN. NumPy's own is far slower beside a NaN."""
+    order: Array = np.fmin(lines, np.inf).argsort()
+    return order

@@ -12,8 +12,9 @@ from tables import mixed
 
 import bayesift as bs
 from bayesift.fitting.selection import select_terms
+from bayesift.fitting.stacking import contrasts_of
 from bayesift.fitting.structure import information_gains, spanning_forest
-from bayesift.forms.neighbours import as_points
+from bayesift.forms.neighbours import NeighbourSearch, as_points
 from bayesift.table.grid import Axis
 from bayesift.table.labelled import Labelled
 from bayesift.terms.semi_naive.columns import Columns, HeldOutColumns
@@ -140,7 +141,7 @@ def test_held_out_evidence_equals_refitting(folds):
     data = Labelled.of(*mixed(60)).in_folds(folds, 1 if folds is None else 3)
     axes = [Axis.of(data.schema, 3), Axis.of(data.schema, 0, np.arange(-2.0, 4))]
     pairs = np.array([[0, 0], [1, 0], [1, 1]])
-    found = HeldOutColumns(data, axes, 1.0).evidence(data, pairs[:, None])
+    contrasts = HeldOutColumns(data, axes, 1.0).contrasts(data, np.array([[0, -1], [1, 2]]))
     units = np.arange(60) if folds is None else folds
     for row, (at, curve) in itertools.product(range(0, 60, 2), pairs):
         term = Columns.of([axes[at]], np.eye(2)[[curve]], 1.0)
@@ -148,8 +149,8 @@ def test_held_out_evidence_equals_refitting(folds):
         expected = term.values(counts[0])[term.grid.locate(data.block[row : row + 1])[0, 0]]
         # A number's left-out row still has its small part in the ranks and the variance.
         tolerance = 0.1 if at and folds is None else 1e-9
-        own = found[at + curve, :, row]
-        close(np.exp(own) / np.exp(own).sum(), np.exp(expected) / np.exp(expected).sum(), tolerance)
+        odds = np.exp(np.insert(contrasts[at + curve, :, row], data.labels[row], 0))
+        close(odds / odds.sum(), np.exp(expected) / np.exp(expected).sum(), tolerance)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -174,9 +175,9 @@ def test_selection_drops_a_term_that_later_ones_replace():
     first, second = random.normal(size=(2, 4000)) + y - 0.5
     blurred = (first + second + 0.7 * random.normal(size=4000)) * 0.3
     evidence = np.array([[0 * y, odds] for odds in (blurred, first, second)])
-    row_weights, prior = np.ones(4000), np.full(2, 0.5)
-    assert select_terms(evidence[:2], y, row_weights, prior)[0] == 1
-    assert select_terms(evidence, y, row_weights, prior).tolist() == [0, 1, 1]
+    contrasts, start, row_weights = contrasts_of(evidence, y), np.zeros((1, 4000)), np.ones(4000)
+    assert select_terms(contrasts[:2].copy(), start, row_weights)[0] == 1
+    assert select_terms(contrasts, start, row_weights).tolist() == [0, 1, 1]
 
 
 @pytest.mark.parametrize("wanted", [1, 15, 5000])
@@ -188,7 +189,8 @@ def test_the_neighbours_equal_a_literal_search(wanted):
     points = as_points(
         Labelled.of(mixed(20, seed=1)[0], y[:20], like=model.schema).block, form.centre, form.scale
     )
-    sizes, sums = form._summarize(points, 3)
+    ((_, sizes, sums),) = NeighbourSearch(form).neighbourhoods(points, form.weights, wanted, 3)
+    sums = np.where(sizes[:, :, None, None] > 0, sums.reshape(20, 3, 3, -1)[..., :5], 0)
     for point, size, own in zip(points.astype(float), sizes, sums, strict=True):
         apart = form.points - point
         apart[:, 3:] = np.where(np.isnan(apart[:, 3:]), np.nan, apart[:, 3:] != 0)
@@ -205,7 +207,7 @@ def test_the_neighbours_equal_a_literal_search(wanted):
         by_class = np.eye(3)[form.labels].T * row_weights
         close(size, by_class.sum(axis=1), 1e-3)
         close(own[:, 0], by_class @ ~np.isnan(apart), 1e-3)
-        close(own[:, 1], by_class @ np.nan_to_num(apart), 1e-3)
+        close(own[:, 1, :3], by_class @ np.nan_to_num(apart[:, :3]), 1e-3)
         close(own[:, 2], by_class @ np.nan_to_num(apart) ** 2, 1e-2)
 
 

@@ -33,6 +33,19 @@ def exp(x: float) -> float:
     return series * np.int64(bits).view(np.float64)  # type: ignore[no-any-return]
 
 
+@inlined
+def log(x: float) -> float:
+    """The logarithm of a finite x >= 1e-307, to 1e-15. As `exp`, it lets loops vectorise."""
+    bits = np.float64(x).view(np.int64)
+    power = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a factor from sqrt(1/2) to sqrt(2)
+    factor = np.int64(bits - (power << 52)).view(np.float64)
+    s = (factor - 1) / (factor + 1)
+    z = s * s
+    series = 1 / 11 + z * (1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19))))
+    series = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * series))))
+    return 2 * s * series + 0.6931471805599453 * np.int32(power)
+
+
 @kernel
 def count_infinite(values: Floats1) -> int:
     count = 0

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, Singles
 
 WIDTH = 8
 Vector = Floats
@@ -23,8 +23,11 @@ def padded_zeros(*shape: int) -> Floats:
     return spare[start : start - WIDTH].reshape(shape)
 
 
-def load(array: Floats, at: int, count: int) -> Vector:
-    """The next `count` values, or WIDTH if that is fewer. The other lanes are 0."""
+def load(array: Floats | Singles, at: int, count: int) -> Vector:
+    """The next `count` values, or WIDTH if that is fewer. The other lanes are 0.
+
+    The array may also be float32.
+    """
     vector, count = np.zeros(WIDTH), min(max(count, 0), WIDTH)
     vector[:count] = array.reshape(-1)[at : at + count]
     return vector
@@ -54,6 +57,10 @@ def maximum(first: Vector, second: Vector) -> Vector:
     return np.where(first > second, first, second)
 
 
+def minimum(first: Vector, second: Vector) -> Vector:
+    return np.where(first < second, first, second)
+
+
 def sqrt(vector: Vector) -> Vector:
     return np.sqrt(vector)
 
@@ -70,3 +77,7 @@ def unless_nan(tested: Vector, vector: Vector) -> Vector:
 
 def any_nan(vector: Vector) -> bool:
     return bool(np.isnan(vector).any())
+
+
+def lane_sum(vector: Vector) -> float:
+    return float(vector.sum())

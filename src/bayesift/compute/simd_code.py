@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -67,7 +68,9 @@ def _spread_from(builder: Any, data: Any, at: Any) -> Any:
 
 def _masked(builder: Any, data: Any, at: Any, count: Any) -> tuple[Any, Any]:
     steps = ir.Constant(ir.VectorType(count.type, WIDTH), list(range(WIDTH)))
-    address = builder.bitcast(builder.gep(data, [at]), VECTOR.as_pointer())
+    address = builder.bitcast(
+        builder.gep(data, [at]), ir.VectorType(data.type.pointee, WIDTH).as_pointer()
+    )
     return address, builder.icmp_signed("<", steps, _spread(builder, count))
 
 
@@ -79,7 +82,12 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 def _load(builder: Any, data: Any, at: Any, count: Any) -> Any:
     address, mask = _masked(builder, data, at, count)
-    return _call(builder, f"masked.load.v{WIDTH}f64.p0", VECTOR, address, ALIGNMENT, mask, ZEROS)
+    stored = address.type.pointee
+    size = 8 if stored == VECTOR else 4
+    name, zeros = f"masked.load.v{WIDTH}f{8 * size}.p0", ir.Constant(stored, None)
+    return builder.fpext(
+        _call(builder, name, stored, address, ALIGNMENT.type(size), mask, zeros), VECTOR
+    )
 
 
 def _store(builder: Any, data: Any, at: Any, count: Any, values: Any) -> None:
@@ -95,8 +103,8 @@ def _prefetch(builder: Any, data: Any, at: Any) -> None:
     _call(builder, "prefetch.p0", ir.VoidType(), address, for_reading, into_all_caches, as_data)
 
 
-def _maximum(builder: Any, first: Any, second: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+def _choose(comparison: str, builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(comparison, first, second), first, second)
 
 
 def _sqrt(builder: Any, values: Any) -> Any:
@@ -133,17 +141,27 @@ def _any_nan(builder: Any, values: Any) -> Any:
     return builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
+def _lane_sum(builder: Any, values: Any) -> Any:
+    for step in (4, 2, 1):
+        partners = [lane ^ step for lane in range(WIDTH)]
+        indexes = ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), partners)
+        values = builder.fadd(values, builder.shuffle_vector(values, values, indexes))
+    return builder.extract_element(values, ir.Constant(ir.IntType(32), 0))
+
+
 _PLACE = types.Array, types.Integer, types.Integer
 _define(simd.load, SIMD, _PLACE, _load)
 _define(simd.store, types.void, (*_PLACE, SimdType), _store)
 _define(simd.prefetch, types.void, _PLACE[:2], _prefetch)
 _define(simd.spread, SIMD, (types.Float,), _spread)
 _define(simd.spread_from, SIMD, _PLACE[:2], _spread_from)
-_define(simd.maximum, SIMD, (SimdType, SimdType), _maximum)
+_define(simd.maximum, SIMD, (SimdType, SimdType), partial(_choose, ">"))
+_define(simd.minimum, SIMD, (SimdType, SimdType), partial(_choose, "<"))
 _define(simd.sqrt, SIMD, (SimdType,), _sqrt)
 _define(simd.log, SIMD, (SimdType,), _log)
 _define(simd.unless_nan, SIMD, (SimdType, SimdType), _unless_nan)
 _define(simd.any_nan, types.boolean, (SimdType,), _any_nan)
+_define(simd.lane_sum, types.float64, (SimdType,), _lane_sum)
 for _operator, _emit in (
     (operator.add, ir.IRBuilder.fadd),
     (operator.sub, ir.IRBuilder.fsub),

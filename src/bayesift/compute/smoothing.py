@@ -1,137 +1,194 @@
-"""Loops that cut bins, and fill, smooth and read tables of counts. Slot 0 is a missing value."""
+"""Loops that smooth tables of a column, the child, given the class and other columns.
 
-import math
+Counts are classes x places, in tables that have the `members`, `strides` and `starts` of a
+`Layout`. A table's last member is its child, and a *context* is a state of the others, its parents.
+What is known of each axis alone lies in lines over its slots, from firsts[axis] on.
+"""
 
 import numpy as np
 
-from bayesift.arrays import (
-    Floats1,
-    Floats2,
-    Floats3,
-    Ints1,
-    Ints2,
-    OutFloats1,
-    OutFloats2,
-    OutFloats3,
-    OutFloats4,
-    OutInts1,
-)
-from bayesift.compute.kernel import kernel
+from bayesift.arrays import Floats1, Floats2, Ints1, Ints2, OutFloats1, OutFloats2
+from bayesift.compute.curves import multiply
+from bayesift.compute.kernel import inlined, kernel
+from bayesift.compute.scoring import TILE, log
+from bayesift.compute.simd import WIDTH, lane_sum, load, maximum, spread, store
 
-REACH = 6.0  # a slot farther off would count for less than the rounding of the slot's own rows
+LEAST = 1e-280  # alpha = 0 is a veto, but a finite one
 
 
 @kernel
-def write_quantile_edges(
-    lines: Floats2, reached: Floats2, bins: int, ends: OutInts1, edges: OutFloats2, counts: OutInts1
+def add_margins(
+    counts: Floats2, starts: Ints1, homes: Ints2, firsts: Ints1, margins: OutFloats2
 ) -> None:
-    """Write the edges of `edges_of_sorted` and their count, for columns x rising values.
-
-    `reached` is the running weight of each line, or of all alike. `ends` is work space.
-    """
-    for column in range(len(lines)):
-        line, running = lines[column], reached[min(column, len(reached) - 1)]
-        cuts, present = 0, 0
-        for row in range(len(line)):
-            present += line[row] == line[row]
-        for row in range(present - 1):
-            ends[np.uint32(cuts)] = row
-            cuts += line[row] < line[row + 1]
-        counts[column] = count = 0
-        if not cuts:
-            continue
-        ends[cuts], most = present - 1, running[present - 1] / bins
-        total = mass = min(running[ends[0]], most)
-        for at in range(cuts):
-            total += min(running[np.uint32(ends[at + 1])] - running[np.uint32(ends[at])], most)
-        passed, scale = 0.0, bins / total * (1 + 1e-12)
-        for at in range(cuts):
-            row = ends[at]
-            following = min(running[np.uint32(ends[at + 1])] - running[np.uint32(row)], most)
-            if cuts < bins or mass * scale >= passed + 1 or following >= most:
-                middle = line[row] / 2 + line[row + 1] / 2
-                edges[column, count] = middle if middle > line[row] else line[row + 1]
-                count, passed = count + 1, np.floor(mass * scale)
-            mass += following
-        counts[column] = count
+    """Add each axis's own counts. `homes` has a table for each axis, and its stride there."""
+    for axis in range(len(homes)):
+        table, stride = homes[axis, 0], homes[axis, 1]
+        for k in range(len(counts)):
+            place = starts[table]
+            while place < starts[table + 1]:
+                for slot in range(np.uint32(firsts[axis]), np.uint32(firsts[axis + 1])):
+                    total = 0.0
+                    for _ in range(stride):
+                        total, place = total + counts[k, np.uint32(place)], place + 1
+                    margins[k, slot] += total
 
 
 @kernel
-def add_families(
-    slots: Ints2, members: Ints2, sizes: Ints1, cells: Ints1, weights: Floats1, counts: OutFloats3
+def blur(
+    members: Ints2,
+    strides: Ints2,
+    starts: Ints1,
+    firsts: Ints1,
+    offsets: Ints2,
+    contexts: Floats1,
+    spreads: Floats1,
+    work: OutFloats2,
+    counts: OutFloats2,
 ) -> None:
-    """Add each row's weight to counts[family, cell, place], from axes x rows of slots.
+    """Multiply each table, in place, by a slot x slot matrix along each of its axes.
 
-    Each family's `members` are axes of these `sizes`, of which the last varies fastest.
+    A parent's matrix is in `contexts` from offsets[0, axis] on, and a child's in `spreads` from
+    offsets[1, axis], if it has one. `work` has two lines, each as long as a table.
     """
-    for family in range(len(members)):
-        for row in range(len(cells)):
-            place = 0
-            for at in range(len(sizes)):
-                place = place * sizes[at] + slots[np.uint32(members[family, at]), row]
-            weight = weights[row] if len(weights) else 1.0
-            counts[family, np.uint32(cells[row]), np.uint32(place)] += weight
+    length, flat = work.shape[1], work.reshape(-1)
+    for table in range(len(members)):
+        start, cells = np.uint32(starts[table]), np.uint32(starts[table + 1] - starts[table])
+        for k in range(len(counts)):
+            for cell in range(cells):
+                work[0, cell] = counts[k, start + cell]
+            side = 0
+            for member in range(members.shape[1]):
+                axis, stride = members[table, member], strides[table, member]
+                size, at = firsts[axis + 1] - firsts[axis], offsets[1 * (stride == 1), axis]
+                old, new = side * length, (1 - side) * length
+                if stride > 1:
+                    for top in range(0, cells, size * stride):
+                        source, target = old + top, new + top
+                        multiply(
+                            contexts,
+                            at,
+                            size,
+                            size,
+                            flat,
+                            source,
+                            size,
+                            stride,
+                            work,
+                            target,
+                            stride,
+                        )
+                    side = 1 - side
+                elif stride and at < offsets[1, axis + 1]:
+                    multiply(
+                        flat, old, size, cells // size, spreads, at, size, size, work, new, size
+                    )
+                    side = 1 - side
+            for cell in range(cells):
+                counts[k, start + cell] = work[side, cell]
 
 
-@kernel
-def write_nearness(ranks: Floats2, zeros: OutFloats3) -> None:
-    """Column x slot x slot: exp(-d**2) of the distances between column x slot rising ranks."""
-    for column in range(len(ranks)):
-        for one in range(1, ranks.shape[1]):
-            for other in range(one, ranks.shape[1]):
-                apart = ranks[column, other] - ranks[column, one]
-                if apart > REACH:
-                    break
-                zeros[column, one, other] = zeros[column, other, one] = math.exp(-apart * apart)
+@inlined
+def _child(members: Ints2, strides: Ints2, table: int) -> int:
+    last = members.shape[1] - 1
+    while not strides[table, last]:
+        last -= 1
+    return int(members[table, last])
 
 
 @kernel
 def back_off(
-    counts: OutFloats4, prior: Floats3, drop: float, added: Floats1, marginal: OutFloats1
+    members: Ints2,
+    strides: Ints2,
+    starts: Ints1,
+    firsts: Ints1,
+    prior: Floats2,
+    added: Floats1,
+    drop: float,
+    marginal: OutFloats1,
+    counts: OutFloats2,
 ) -> None:
-    """Turn table x class x context x slot counts into shares of the slots, in place.
+    """Turn counts into shares of the child's slots, in place. A slot that is not seen gets 1.
 
-    Each class and context gains the table's `added` rows, spread as the context's rows of all
-    classes are, times the class's lift. `prior` is table x line x slot: each class's lift, then
-    the rows that every context starts with, and then what the `drop` rows that are left out had
-    added to their own slot. `marginal` is work space for the slots.
+    Each class and context gains the child's `added` rows, spread as the context's rows of all
+    classes are, times the class's lift. The lines of `prior` are each class's lift, the rows that
+    every context starts with, what the `drop` rows that are left out had added to their own slot,
+    and then 1 where a slot is observed, and where it is seen. `marginal` is work space.
     """
-    tables, classes, contexts, slots = counts.shape
-    for table in range(tables):
-        rows = added[table]
-        for context in range(contexts):
-            for slot in range(np.uint32(1), np.uint32(slots)):
-                total = prior[table, classes, slot]
+    (classes, places), line, one, zero = counts.shape, prior.shape[1], spread(1.0), spread(0.0)
+    for table in range(len(members)):
+        child = _child(members, strides, table)
+        first, size, rows = firsts[child], firsts[child + 1] - firsts[child], added[child]
+        extra = classes * line + first
+        for context in range(starts[table], starts[table + 1], size):
+            for j in range(0, size, WIDTH):
+                total = load(prior, extra + j, size - j)
                 for k in range(classes):
-                    total += counts[table, k, context, slot]
-                marginal[slot] = total
+                    total = total + load(counts, k * places + context + j, size - j)
+                store(marginal, j, WIDTH, total * load(prior, extra + 2 * line + j, size - j))
             for k in range(classes):
-                size, expected = 0.0, 0.0
-                for slot in range(np.uint32(1), np.uint32(slots)):
-                    size += counts[table, k, context, slot]
-                    expected += prior[table, k, slot] * marginal[slot]
-                scale = 1 / (max(size - drop, 0.0) + rows)
-                for slot in range(np.uint32(1), np.uint32(slots)):
-                    count, lift = counts[table, k, context, slot], prior[table, k, slot]
-                    dropped = min(prior[table, classes + 1, slot], count)
-                    share = (
-                        lift * (marginal[slot] - dropped) / max(expected - lift * dropped, 1e-300)
-                    )
-                    counts[table, k, context, slot] = (count - dropped + rows * share) * scale
+                at, lifts, sizes, weights = k * places + context, k * line + first, zero, zero
+                for j in range(0, size, WIDTH):
+                    observed = load(prior, extra + 2 * line + j, size - j)
+                    sizes = sizes + load(counts, at + j, size - j) * observed
+                    weights = weights + load(prior, lifts + j, size - j) * load(marginal, j, WIDTH)
+                scale = spread(1 / (max(lane_sum(sizes) - drop, 0.0) + rows))
+                expected = spread(lane_sum(weights))
+                for j in range(0, size, WIDTH):
+                    count, lift = load(counts, at + j, size - j), load(prior, lifts + j, size - j)
+                    left = maximum(count - load(prior, extra + line + j, size - j), zero)
+                    share = lift * (load(marginal, j, WIDTH) - (count - left))
+                    share = share / maximum(expected - lift * (count - left), spread(1e-300))
+                    share = maximum((left + spread(rows) * share) * scale, spread(LEAST))
+                    seen = load(prior, extra + 3 * line + j, size - j)
+                    store(counts, at + j, size - j, maximum(share * seen, one - seen))
 
 
 @kernel
-def add_held_out(
-    slots: Ints2, parts: Ints2, firsts: Ints1, labels: Ints1, logs: Floats3, out: OutFloats3
+def laplace(
+    members: Ints2,
+    strides: Ints2,
+    starts: Ints1,
+    firsts: Ints1,
+    seen: Floats1,
+    alpha: float,
+    shrinkage: float,
+    counts: OutFloats2,
 ) -> None:
-    """Add logs[the class is the row's own, class, place] to out[term, class, row].
+    """As `back_off`, by (count + alpha) / (rows + alpha * slots) over the slots that are `seen`.
 
-    Each of `parts` is a term, an axis of the axes x rows `slots`, and a start. A row's place is
-    that start, its slot and its own entry in `firsts`.
+    A share of `shrinkage` is that of the first context, which has all the rows.
     """
-    for part in range(len(parts)):
-        term, axis, start = np.uint32(parts[part, 0]), np.uint32(parts[part, 1]), parts[part, 2]
-        for k in range(out.shape[1]):
-            for row in range(len(labels)):
-                place = np.uint32(start + firsts[row] + slots[axis, row])
-                out[term, k, row] += logs[np.uint32(labels[row] == k), k, place]
+    for table in range(len(members)):
+        child = _child(members, strides, table)
+        first, size, start = firsts[child], firsts[child + 1] - firsts[child], starts[table]
+        for k in range(len(counts)):
+            for context in range(start, starts[table + 1], size):
+                total = 0.0
+                for slot in range(size):
+                    total += (counts[k, context + slot] + alpha) * seen[first + slot]
+                for slot in range(size):
+                    share = 1.0
+                    if seen[first + slot]:
+                        share = (counts[k, context + slot] + alpha) / total
+                        share += shrinkage * (context > start) * (counts[k, start + slot] - share)
+                    counts[k, context + slot] = max(share, LEAST)
+
+
+@kernel
+def add_log_likelihoods(shares: Floats2, test: Floats2, starts: Ints1, sums: OutFloats1) -> None:
+    """Add the sum of test * log(shares) over each table."""
+    for k in range(len(shares)):
+        for table in range(len(sums)):
+            total = 0.0
+            for place in range(np.uint32(starts[table]), np.uint32(starts[table + 1])):
+                total += test[k, place] * log(shares[k, place])
+            sums[table] += total
+
+
+@kernel
+def transpose(lines: Floats2, out: OutFloats2) -> None:
+    """NumPy takes several times as long where the lines are few."""
+    for first in range(0, len(out), TILE):
+        for k in range(len(lines)):
+            for place in range(np.uint32(first), np.uint32(min(first + TILE, len(out)))):
+                out[place, k] = lines[k, place]

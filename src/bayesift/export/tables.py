@@ -153,5 +153,5 @@ def axis_slots(grid: Grid, rows: TensorBlock) -> Tensor:
 
 def _places(grid: Grid, rows: TensorBlock) -> Tensor:
     """The row's place within each table."""
-    members, strides = grid._members
+    members, strides, _ = grid.layout
     return (axis_slots(grid, rows)[members.T] * strides.T).reduce("+")

@@ -6,13 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayesift.arrays import Floats, ints, starts_of
-from bayesift.compute.smoothing import add_families
+from bayesift.arrays import Array, Flags, Floats, ints, starts_of
+from bayesift.compute.searching import grow_forest, write_rank_scores
+from bayesift.compute.smoothing import add_log_likelihoods
 from bayesift.compute.summing import add_counts
-from bayesift.table.grid import Axis, Grid
+from bayesift.table.grid import Axis, Grid, Layout
 from bayesift.table.labelled import Labelled
-from bayesift.terms.semi_naive.families import Family, alike, by_member, marginals_of
-from bayesift.terms.semi_naive.smoothing import Smoother, held_out
+from bayesift.terms.semi_naive.marginal_counts import MarginalCounts, held_out
+from bayesift.terms.semi_naive.smoothing import Smoother, TableSmoother, batches
 
 AT_ONCE = 2**20  # the pair counts that are held at a time
 GROUP_VALUES, VALUES_A_ROW = 2**16, 256  # bounds on cells x classes in the table of one group
@@ -24,49 +25,46 @@ class Links:
     """Scores families of axes by the held-out log likelihood that the parents add to the child."""
 
     def __init__(self, data: Labelled, axes: Sequence[Axis], smoother: Smoother) -> None:
-        self.data, self.axes, self.smoother = data, axes, smoother
-        self._slots, self._cells = Grid(tuple(axes), ()).slots(data.block), data.cells
-        alone = [[*held_out(self._counts([(at,)])[:, 0])] for at in range(len(axes))]
-        self._marginals = [
-            marginals_of(
-                axes, {at: split[0] for at, split in enumerate(fold)}, smoother, fold[0][2]
-            )
-            for fold in zip(*alone, strict=True)
+        self.data, self.axes, self._grid = data, axes, Grid.of_axes(axes)
+        self._slots, self._cells = self._grid.slots(data.block), data.cells
+        counts, every = self._counts(self._grid.layout), np.ones(len(axes), bool)
+        self._rows = counts.sum(axis=(0, 1))
+        self._smoothers = [
+            TableSmoother(smoother, MarginalCounts(self._grid, training, drop), every)
+            for training, _, drop in held_out(counts)
         ]
+        self._alone = self._log_likelihoods(self._grid.layout, counts)
 
-    def gains(self, families: Sequence[Family]) -> Floats:
-        """In nats, for families whose tables have one shape."""
-        gains = np.zeros(len(families))
-        folds = zip(self._marginals, held_out(self._counts(families)), strict=True)
-        for marginals, (training, test, drop) in folds:
-            logs = self.smoother.log_shares(by_member(marginals, families), training, drop)
-            test = test.reshape(logs.shape)
-            gains += np.einsum("tkcs,tkcs->t", test, logs)
-            gains -= np.einsum("tkcs,tks->t", test, logs[:, :, 0])
+    def gains(self, families: Array) -> Floats:
+        """In nats, for families x members of axes, child last."""
+        gains, layout = -self._alone[families[:, -1]], Layout.of(self._grid.sizes, families)
+        for run, _, part in batches(layout, math.prod(self.data.shape)):
+            gains[run] += self._log_likelihoods(part, self._counts(part))
         return gains.round(9)
 
     def pair_gains(self) -> Floats:
         """Axes x axes: each likely link's mean gain in its two directions, and else -inf."""
-        pairs, count = self._likely_pairs(), len(self.axes)
-        gains = np.full((count, count), -np.inf)
-        for run in alike(self.axes, pairs, math.prod(self.data.shape)):
-            some = [pairs[at] for at in run]
-            gains[tuple(np.transpose(some))] = self.gains(some)
+        likely = self._likely_pairs()
+        gains = np.full(likely.shape, -np.inf)
+        gains[likely] = self.gains(np.argwhere(likely))
         both: Floats = (gains + gains.T) / 2
         return both
 
-    def _counts(self, families: Sequence[Family]) -> Floats:
-        """Fold x family x class x place."""
-        (folds, classes), sizes = self.data.shape, [self.axes[at].size for at in families[0]]
-        counts = np.zeros((len(families), folds * classes, math.prod(sizes)))
-        members = ints(families)
-        add_families(
-            self._slots, members, ints(sizes), self._cells, self.data.kernel_weights, counts
-        )
-        return counts.reshape(len(families), folds, classes, -1).swapaxes(0, 1)
+    def _counts(self, layout: Layout) -> Floats:
+        """Fold x class x place."""
+        counts = np.zeros((math.prod(self.data.shape), layout.starts[-1]))
+        layout.add_counts(self._slots, self._cells, self.data.kernel_weights, counts)
+        return counts.reshape(*self.data.shape, -1)
 
-    def _likely_pairs(self) -> list[Family]:
-        """Each axis with those most associated with it, and its links in their spanning tree."""
+    def _log_likelihoods(self, layout: Layout, counts: Floats) -> Floats:
+        """For each table, the held-out log likelihood of its child."""
+        sums = np.zeros(len(layout.members))
+        for smoother, (training, test, _) in zip(self._smoothers, held_out(counts), strict=True):
+            add_log_likelihoods(smoother.shares(layout, training), test, layout.starts, sums)
+        return sums
+
+    def _likely_pairs(self) -> Flags:
+        """Axes x axes: each with those most associated with it, and their spanning tree."""
         count = len(self.axes)
         likely, partners = np.ones((count, count), bool), max(LEAST_PARTNERS, PAIRS // count)
         if partners < count - 1:
@@ -74,35 +72,35 @@ class Links:
             np.fill_diagonal(association, -1)
             likely = association >= np.sort(association)[:, [-partners]]
             likely[np.arange(1, count), spanning_forest(association, -np.inf)[1:]] = True
-        return [(a, b) for a, b in np.argwhere(likely | likely.T).tolist() if a != b]
+        np.fill_diagonal(likely, False)
+        return likely | likely.T
 
     def _association(self) -> Floats:
         """Axes x axes: squared correlations within each class, times its rows, summed.
 
         Each axis has two cosines of its ranks, so that a curve or a spread is seen as a slope is.
         """
-        slots, rows, count = self._slots, self.data, len(self.axes)
-        if len(rows) > SCREENING_ROWS:
-            some = np.sort(
-                np.random.default_rng(0).choice(len(rows), SCREENING_ROWS, replace=False)
-            )
-            slots, rows = slots.take(some, axis=1), rows[some]
-        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        places = slots + starts_of([axis.size for axis in self.axes])[:-1, None]
-        shares = np.bincount(places.ravel(), np.tile(weights, count)) / weights.sum()
-        ranks = (shares.cumsum() - shares / 2) % 1
-        cosines, association = np.cos(np.pi * np.outer([1, 2], ranks)), np.zeros((count, count))
-        for k in np.unique(rows.labels):
-            members = rows.labels == k
-            roots, both = np.sqrt(weights[members]), cosines.take(places[:, members], axis=1)
-            both = (both - (both @ weights[members])[..., None] / weights[members].sum()) * roots
-            linear, quadratic = both
-            linear /= np.sqrt(np.vecdot(linear, linear) + 1e-9)[:, None]
-            quadratic -= np.vecdot(linear, quadratic)[:, None] * linear
-            quadratic /= np.sqrt(np.vecdot(quadratic, quadratic) + 1e-9)[:, None]
-            both = both.reshape(2 * count, -1)
-            squares = np.square(both @ both.T).reshape(2, count, 2, count).sum(axis=(0, 2))
-            association += weights[members].sum() * squares
+        data, count, picks = self.data, len(self.axes), np.arange(len(self.data))
+        if len(data) > SCREENING_ROWS:
+            picks = np.random.default_rng(0).choice(len(data), SCREENING_ROWS, replace=False)
+            picks.sort()
+        rows = ints(picks[data.labels[picks].argsort(kind="stable")])
+        labels = data.labels[rows]
+        weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+        sizes, bounds = np.bincount(labels, weights), starts_of(np.bincount(labels)).tolist()
+        shares, roots = self._rows * (count / self._rows.sum()), np.sqrt(weights / sizes[labels])
+        cosines = np.cos(np.outer([np.pi, 2 * np.pi], (shares.cumsum() - shares / 2) % 1))
+        squares = np.zeros((2 * count, 2 * count))
+        for size, (start, stop) in zip(sizes, pairwise(bounds), strict=True):
+            if size:
+                scores, members = np.empty((2, count, stop - start)), rows[start:stop]
+                firsts = self._grid.starts
+                write_rank_scores(self._slots, members, firsts, cosines, roots[start:stop], scores)
+                scores = scores.reshape(2 * count, -1)
+                correlations = scores @ scores.T
+                correlations *= correlations
+                squares += np.multiply(correlations, size, out=correlations)
+        association: Floats = squares.reshape(2, count, 2, count).sum(axis=0).sum(axis=1)
         return association.round(6)
 
 
@@ -159,15 +157,11 @@ def spanning_forest(gains: Floats, least: float) -> list[int]:
 
     Prim's method. Each tree has its first node as its root.
     """
-    gains = gains.round(9)  # ties go to the first node, whatever the order of the sums
-    parents, free = np.full(len(gains), -1), np.ones(len(gains), bool)
-    best = np.full(len(gains), least)
-    while free.any():
-        node = np.flatnonzero(free)[best[free].argmax()]
-        free[node] = False
-        better = free & (gains[node] > best)
-        parents[better], best[better] = node, gains[node, better]
-    return [int(parent) for parent in parents]
+    parents = np.full(len(gains), -1, np.int32)
+    # Rounding lets ties go to the first node, whatever the order of the sums.
+    grow_forest(np.ascontiguousarray(gains.round(9)), np.full(len(gains), least), parents)
+    listed: list[int] = parents.tolist()
+    return listed
 
 
 def dependent_groups(links: Links, largest: int) -> list[list[int]]:
@@ -176,15 +170,13 @@ def dependent_groups(links: Links, largest: int) -> list[list[int]]:
     A column joins a group only if the whole group predicts it better than its class alone does.
     """
     data, axes, gains = links.data, links.axes, np.triu(links.pair_gains(), 1)
-    order = np.argsort(-gains, axis=None, kind="stable")[
-        : np.count_nonzero(gains > link_price(axes))
-    ]
+    pairs = np.argwhere(strong := gains > link_price(axes))[(-gains[strong]).argsort(kind="stable")]
     sizes = np.bincount(data.labels, data.weights)
     most = min(GROUP_VALUES, VALUES_A_ROW * sizes.sum()) / np.count_nonzero(sizes)
     groups: list[list[int]] = []
     homes: dict[int, list[int]] = {}
     tried: set[tuple[int, ...]] = set()
-    for one, other in np.column_stack(np.divmod(order, len(axes))).tolist():
+    for one, other in pairs.tolist():
         if largest < 2 or (one in homes and other in homes):
             continue
         if one not in homes and other not in homes:
@@ -198,7 +190,7 @@ def dependent_groups(links: Links, largest: int) -> list[list[int]]:
             continue
         if len(tried) < 4 * len(axes):
             tried.add(members)
-            if links.gains([members])[0] > 0:
+            if links.gains(np.array([members]))[0] > 0:
                 group.append(new)
                 homes[new] = group
     return groups

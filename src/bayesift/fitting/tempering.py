@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Array, Floats
-from bayesift.fitting.credence import credence, gains_over, independent_units, modest_weight
-from bayesift.fitting.stacking import stacking_weights
+from bayesift.fitting.credence import credence, independent_units, modest_weight
+from bayesift.fitting.stacking import contrast_loss, contrast_weights, contrasts_of, prior_contrasts
 from bayesift.forms.neighbours import Neighbours
 from bayesift.table.folds import units
 from bayesift.table.labelled import Labelled
@@ -24,8 +24,8 @@ LEEWAY = 1.5
 UNTESTED_STRENGTH = 0.1  # where each class is one unit: it ranks the classes, and is sure of none
 
 
-def tempering(evidence: Floats, rows: Labelled, shares: Floats, chance: float = 0.0) -> float:
-    """A factor of at most 1 for classes x rows of held-out evidence, by its gain over `shares`.
+def tempering(contrasts: Floats, rows: Labelled, shares: Floats, chance: float = 0.0) -> float:
+    """A factor of at most 1 for rivals x rows of held-out contrasts, by its gain over `shares`.
 
     So many nats of the gain are put down to `chance`.
     """
@@ -33,9 +33,10 @@ def tempering(evidence: Floats, rows: Labelled, shares: Floats, chance: float = 
     total = float(rows.kernel_weights.sum())
     count = total if rows.groups is None else independent_units(replace(rows, weights=None))
     weights = rows.kernel_weights * (count / total)
-    (fitted,) = stacking_weights(evidence[None], rows.labels, weights, prior, np.ones(1))
-    gain = weights @ gains_over(prior, fitted * evidence + np.log(prior)[:, None], rows.labels)
-    believed = credence(float(gain) - chance, count)
+    start = prior_contrasts(prior, rows.labels)
+    (fitted,) = contrast_weights(contrasts[None], start, weights, np.ones(1))
+    gain = contrast_loss(start, weights)[0] - contrast_loss(start + fitted * contrasts, weights)[0]
+    believed, evidence = credence(gain - chance, count), np.vstack([contrasts, np.zeros(len(rows))])
     allowed = believed * (1 + (LEEWAY - 1) * believed) * fitted
     return float(min(allowed + (1 - believed) * modest_weight(evidence, weights, count), 1))
 
@@ -47,26 +48,31 @@ def local_strength(form: Neighbours, data: Labelled) -> float:
         return 1.0
     rows, weights = _distinct(form, data.groups if grouped else None)
     points, labels = form.points[rows], form.labels[rows]
+    distinct = replace(form, points=points, labels=labels, weights=weights)
     count = min(max(round(total := float(weights.sum())), 1), VALIDATION_ROWS)
     picks = weights.cumsum().searchsorted((np.arange(count) + 0.5) * (total / count))
     unit = data.groups[rows] if grouped and data.groups is not None else np.arange(len(rows))
     in_turn = np.random.default_rng(0).permutation([*dict.fromkeys(unit[picks].tolist())])
+    folds = np.full(unit.max() + 1, -1)
+    folds[in_turn] = np.arange(len(in_turn)) % FOLDS
     evidence, tested = np.zeros((count, classes)), np.zeros(count, bool)
     for fold in range(FOLDS):
-        held_out = np.isin(unit, in_turn[fold::FOLDS])
+        held_out = folds[unit] == fold
         left = weights - held_out * (weights if grouped else 1)
         kept = left > 1e-9
         now = held_out[picks] & (np.bincount(labels[kept], minlength=classes) > 0)[labels[picks]]
         if now.any():
-            others = replace(form, points=points[kept], labels=labels[kept], weights=left[kept])
-            others.add_for_points(points[picks[now]], part := np.zeros((now.sum(), classes)))
+            part = np.zeros((now.sum(), classes))
+            distinct.add_for_points(points[picks[now]], part, left * kept)
             evidence[now], tested[now] = part, True
     if not tested.any():
         return UNTESTED_STRENGTH
     validation = replace(data if grouped else replace(data, groups=None), weights=None)
     # Where columns were chosen on these rows, the best of them gains this much by chance.
     chance = 0.0 if form.relevance.all() else math.log(len(form.relevance))
-    return tempering(evidence[tested].T, validation[rows[picks[tested]]], data.class_shares, chance)
+    validation = validation[rows[picks[tested]]]
+    contrasts = contrasts_of(evidence[tested].T, validation.labels)
+    return tempering(contrasts, validation, data.class_shares, chance)
 
 
 def _distinct(form: Neighbours, groups: Array | None) -> tuple[Array, Floats]:

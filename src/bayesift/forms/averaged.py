@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.compute.scoring import add_lookups
+from bayesift.compute.tables import add_log_sums
 from bayesift.compute.threads import spans
 from bayesift.forms.lookup import Lookup
 from bayesift.table.block import PIECE, Block
@@ -13,6 +13,8 @@ from bayesift.table.grid import Grid
 from bayesift.table.schema import Schema
 
 ABSENT = -1e5  # nats: finite, yet too low for its run to count beside any other
+TILE = 512  # sums that are averaged at a time, in the first-level cache
+LEAST_ROWS = 256  # in a piece of work, so that each table is fetched for many
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +29,12 @@ class Averaged(Lookup, tag="Averaged"):
     length: int
 
     def add_to(self, block: Block, out: Floats) -> None:
-        runs, classes = len(self.grid.tables) // self.length, out.shape[1]
-        size = len(block) * runs * (self.length // 2 + classes)
-        for rows in spans(len(block), min(size // PIECE, len(block) // 32)):
-            places = self.grid.locate(block[rows]).reshape(-1, self.length)
-            sums = np.zeros((len(places), classes))
-            add_lookups(places, self.values, sums)
-            sums = np.ascontiguousarray(sums.reshape(-1, runs, classes).swapaxes(0, 1))
-            best = sums.max(axis=0)
-            sums -= best
-            out[rows] += best + np.log(np.exp(np.maximum(sums, -700, out=sums)).sum(axis=0))
+        runs, layout = len(self.grid.tables) // self.length, self.grid.layout
+        for rows in spans(len(block), min(out.size * runs // PIECE, len(block) // LEAST_ROWS)):
+            slots, sums = self.grid.slots(block[rows]), np.zeros((runs, *out[rows].shape))
+            for run, first in enumerate(range(0, len(self.grid.tables), self.length)):
+                layout.run(slice(first, first + self.length)).look_up(slots, self.values, sums[run])
+            add_log_sums(sums.reshape(runs, -1), np.empty((2, TILE)), out[rows].reshape(-1))
 
     def log_base_measure(self, block: Block) -> Floats:
         """What turns the sum into a mean over the parents that the row has."""

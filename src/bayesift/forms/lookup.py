@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from bayesift.arrays import Floats
-from bayesift.compute.scoring import add_lookups
 from bayesift.forms.form import Form, shaped
 from bayesift.table.block import Block
 from bayesift.table.grid import Grid
@@ -21,7 +20,7 @@ class Lookup(Form, tag="Lookup"):
     values: Floats
 
     def add_to(self, block: Block, out: Floats) -> None:
-        add_lookups(self.grid.locate(block), self.values, out)
+        self.grid.layout.look_up(self.grid.slots(block), self.values, out)
 
     def columns(self, schema: Schema) -> tuple[int, ...]:
         return tuple(sorted({axis.column(schema) for axis in self.grid.axes}))

@@ -1,12 +1,15 @@
 """Naive Bayes fitted anew for each row, to the training rows nearest to it."""
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Singles, ratio
-from bayesift.compute.neighbours import add_local_evidence, finish_distances, summarize_neighbours
+from bayesift.compute.neighbours import WORD, add_local_evidence, finish_distances, sum_neighbours
+from bayesift.compute.simd import WIDTH
 from bayesift.compute.threads import spans
 from bayesift.forms.form import Form, shaped
 from bayesift.table.block import PIECE, Block
@@ -15,6 +18,7 @@ from bayesift.table.schema import Schema
 FARTHEST = 1e3  # standard deviations, beyond which one row would blur all distances
 PRIOR_ROWS = 0.5  # pseudo-rows that smooth a neighbourhood's class shares
 MOST_DISTANCES = 2**22  # that are held at once
+LEAST_POINTS = 32  # that share a pass over the kept rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +44,22 @@ class Neighbours(Form, tag="Neighbours"):
     def add_to(self, block: Block, out: Floats) -> None:
         self.add_for_points(as_points(block, self.centre, self.scale), out)
 
-    def add_for_points(self, points: Singles, out: Floats) -> None:
-        if (used := self.relevance > 0).any():
-            evidence = np.zeros(out.shape)
-            self._narrowed._add_to(points.compress(used, 1), evidence)
-            out += self.strength * evidence
+    def add_for_points(self, points: Singles, out: Floats, weights: Floats | None = None) -> None:
+        """Other `weights` may replace the kept rows' own. A row of weight 0 is then left out."""
+        if not self.relevance.any():
+            return
+        weights, index, classes = (
+            self.weights if weights is None else weights,
+            self._index,
+            out.shape[1],
+        )
+        prior = ratio(np.bincount(self.labels, weights, classes), weights.sum())
+        evidence, level_rows = np.zeros(out.shape), 4 * max(self.alpha, 1e-9)
+        for rows, sizes, sums in index.neighbourhoods(points, weights, self.wanted, classes):
+            lifts = (ratio(sizes, prior) + PRIOR_ROWS) / (sizes.sum(axis=1)[:, None] + PRIOR_ROWS)
+            part, work = np.log(lifts, out=evidence[rows]), np.empty(sums.shape[1:])
+            add_local_evidence(sums, sizes, index.numbers, level_rows, work, part)
+        out += self.strength * evidence
 
     def nearest_squares(self, block: Block) -> Floats:
         """Each row's squared distance to the nearest kept row, per column that it has.
@@ -57,21 +72,8 @@ class Neighbours(Form, tag="Neighbours"):
         total: Floats = squares @ factors[: len(self.centre)]
         for rows in spans(len(points), len(points) * len(self.points) // MOST_DISTANCES + 1):
             if used.any():
-                total[rows] += self._narrowed._distances(points[rows].compress(used, 1)).min(axis=1)
+                total[rows] += self._index.least_distances(points[rows])
         return ratio(total.clip(0), ~np.isnan(points) @ factors)
-
-    def _add_to(self, points: Singles, out: Floats) -> None:
-        numbers, classes = len(self.centre), out.shape[1]
-        prior = ratio(np.bincount(self.labels, self.weights, classes), self.weights.sum())
-        kept, level_rows = len(self.points), 4 * max(self.alpha, 1e-9)
-        # The wider the points, the more of them it takes to pay for a pass over the kept rows.
-        step = max(min(max(PIECE // kept, 2 * numbers), MOST_DISTANCES // kept), 4)
-        step = max(min(step, 4 * PIECE // (classes * points.shape[1])), 1)
-        for rows in spans(len(points), -(-len(points) // step)):
-            sizes, sums = self._summarize(points[rows], classes)
-            lifts = (ratio(sizes, prior) + PRIOR_ROWS) / (sizes.sum(axis=1)[:, None] + PRIOR_ROWS)
-            out[rows] += np.log(lifts)
-            add_local_evidence(sums.reshape(-1, *sums.shape[2:]), numbers, level_rows, out[rows])
 
     def effort(self, schema: Schema, classes: int) -> int:
         return 4 * (self.points.size + len(self.points) * classes)
@@ -98,46 +100,81 @@ class Neighbours(Form, tag="Neighbours"):
             and 0 <= self.strength <= 1
         )
 
-    def _summarize(self, points: Singles, classes: int) -> tuple[Floats, Floats]:
-        """The sizes and sums of `summarize_neighbours`."""
-        (kept, width), numbers, count = self.points.shape, len(self.centre), len(points)
-        sizes, sums = np.zeros((count, classes)), np.zeros((count, classes, 3, width))
-        training = self.points, numbers, self.labels, self.weights, self.wanted
-        distances, work = self._distances(points), (np.empty(kept, np.int32), np.empty(kept))
-        nearest = distances.min(axis=1)
-        starts = nearest - 1e-12 * np.abs(nearest) - 1e-6
-        lines = sums.reshape(-1, 3, width)
-        summarize_neighbours(points, *training, distances, starts, *work, sizes, lines)
-        return sizes, sums
+    @cached_property
+    def _index(self) -> "NeighbourSearch":
+        return NeighbourSearch(self)
 
-    def _distances(self, points: Singles) -> Floats:
+
+class NeighbourSearch:
+    """A form's kept rows, laid out for an exhaustive search over the columns with relevance.
+
+    They are in the order of their classes, and padded by rows of no weight.
+    """
+
+    def __init__(self, form: Neighbours) -> None:
+        self._used, self._order = form.relevance > 0, form.labels.argsort(kind="stable")
+        self._relevance = form.relevance[self._used]
+        self.numbers = numbers = int(self._used[: len(form.centre)].sum())
+        rows = np.append(self._order, np.zeros(-len(self._order) % WORD, int))
+        self._labels, points = form.labels[rows], form.points.take(rows, axis=0)
+        self._kept = self._padded(points)
+        self._caps = np.where(np.arange(self._kept.shape[1]) < numbers, np.inf, 1.0)
+        self._columns = np.ascontiguousarray(points.T[self._used])
+        # The numbers with 0 where missing, and then the sum of their squares, with 1 there.
+        self._factors = np.empty((numbers + 1, len(rows)))
+        values, missing = self._factors[:-1], np.isnan(self._columns[:numbers])
+        values[:], relevance = self._columns[:numbers], self._relevance[:numbers]
+        np.putmask(values, missing, 1.0)
+        self._factors[-1] = np.einsum("c,cr,cr->r", relevance, values, values)
+        np.putmask(values, missing, 0.0)
+
+    def neighbourhoods(
+        self, points: Singles, weights: Floats, wanted: float, classes: int
+    ) -> Iterator[tuple[slice, Floats, Floats]]:
+        """For each run of the points, the sizes and sums of `sum_neighbours`."""
+        kept, width = self._kept.shape
+        weights = np.append(weights[self._order], np.zeros(kept - len(weights)))
+        # The wider the points, the more of them it takes to pay for a pass over the kept rows.
+        step = max(
+            min(max(PIECE // kept, 2 * self.numbers, LEAST_POINTS), MOST_DISTANCES // kept), 4
+        )
+        step = min(max(min(step, 4 * PIECE // (classes * width)), 1), max(len(points), 1))
+        work, distances = (np.empty(kept, np.int32), np.empty((2, kept))), np.empty((step, kept))
+        # More than the neighbours that a point has, whose weights are less the wider it is.
+        groups = min(WORD * math.ceil(min(wanted, kept) * (6 + 3 * width**0.5) / WORD), kept)
+        training = self._kept, self._caps, self._labels, weights, wanted, groups
+        sums, points = np.empty((step * classes, 3, width)), self._padded(points)
+        for rows in spans(len(points), -(-len(points) // step)):
+            some = points[rows]
+            sizes, apart = (
+                np.zeros((len(some), classes)),
+                self._distances(some, distances[: len(some)]),
+            )
+            sum_neighbours(some, *training, apart, *work, sizes, sums)
+            yield rows, sizes, sums
+
+    def least_distances(self, points: Singles) -> Floats:
+        """Each point's least of `_distances`."""
+        least: Floats = self._distances(self._padded(points), None).min(axis=1)
+        return least
+
+    def _distances(self, points: Singles, out: Floats | None) -> Floats:
         """Points x kept rows: squared distances over the columns that each point has, less the
         point's own squares. A kept row's missing value counts as one drawn at random."""
-        numbers, (values, squares, levels) = len(self.centre), self._lines
-        factors = np.ones((len(points), numbers + 1))
-        factors[:, :numbers] = points[:, :numbers] * (-2 * self.relevance[:numbers])
-        distances: Floats = np.where(factors == factors, factors, 0.0) @ values
-        finish_distances(points, squares, levels, self.relevance, distances)
+        numbers, factors = self.numbers, np.ones((len(points), self.numbers + 1))
+        factors[:, :numbers] = points[:, :numbers] * (-2 * self._relevance[:numbers])
+        np.putmask(factors, np.isnan(factors), 0.0)
+        distances: Floats = np.matmul(factors, self._factors, out=out)
+        finish_distances(points, self._columns, numbers, self._relevance, distances)
         return distances
 
-    @cached_property
-    def _narrowed(self) -> "Neighbours":
-        """For points that have only the columns with some relevance."""
-        used = self.relevance > 0
-        centre, scale = (each[used[: len(each)]] for each in (self.centre, self.scale))
-        points = self.points if used.all() else self.points.compress(used, 1)
-        return replace(
-            self, centre=centre, scale=scale, relevance=self.relevance[used], points=points
-        )
-
-    @cached_property
-    def _lines(self) -> tuple[Floats, Floats, Singles]:
-        """Columns x kept rows: the numbers and their squares' sum, the squares, and the levels."""
-        numbers = len(self.centre)
-        values = self.points[:, :numbers].T.astype(float, order="C")
-        squares = np.nan_to_num(np.square(values), nan=1.0) * self.relevance[:numbers, None]
-        values = np.vstack([np.nan_to_num(values), squares.sum(axis=0)])
-        return values, squares, self.points[:, numbers:].T.copy()
+    def _padded(self, points: Singles) -> Singles:
+        """The columns with relevance, and then missing values up to a whole SIMD vector."""
+        count = len(self._relevance)
+        padded = np.empty((len(points), count + -count % WIDTH), np.float32)
+        padded[:, :count] = points if self._used.all() else points.compress(self._used, 1)
+        padded[:, count:] = np.nan
+        return padded
 
 
 def as_points(block: Block, centre: Floats, scale: Floats) -> Singles:

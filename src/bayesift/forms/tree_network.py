@@ -7,7 +7,6 @@ import numpy as np
 
 from bayesift.arrays import Flags, Floats, Ints, ints, starts_of
 from bayesift.compute.message_passing import sum_out_missing
-from bayesift.compute.scoring import add_lookups
 from bayesift.forms.form import Form, shaped
 from bayesift.forms.lookup import Lookup
 from bayesift.table.block import Block
@@ -80,13 +79,16 @@ class TreeNetwork(Form, tag="TreeNetwork"):
 
     @cached_property
     def _with_unseen(self) -> list[int]:
-        return [node for node, seen in enumerate(self.seen) if not seen[1:].all()]
+        sizes, seen = self.links.grid.sizes, np.concatenate(self.marginals).any(axis=1)
+        counts = np.add.reduceat(seen, starts_of(sizes)[:-1], dtype=int)
+        nodes: list[int] = np.flatnonzero(counts < sizes - 1).tolist()
+        return nodes
 
     def add_to(self, block: Block, out: Floats) -> None:
         slots = self.links.grid.slots(block)
         for node in self._with_unseen:
             slots[node] *= self.seen[node][slots[node]]
-        add_lookups(self.links.grid.places(slots), self.links.values, out)
+        self.links.grid.layout.look_up(slots, self.links.values, out)
         if not slots.min(initial=1):
             work = np.empty((len(slots) + 1, out.shape[1] * int(self._layout[0][:, 1].max())))
             sum_out_missing(slots, *self._layout, work, out)

@@ -1,24 +1,25 @@
 """Each column's training distribution, coarse enough to disclose no row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, ints
+from bayesift.arrays import Array, Floats, ints, missing_last
 from bayesift.compute.threads import spans
 from bayesift.forms.form import shaped
 from bayesift.record import Record
 from bayesift.table.block import PIECE, Block
 from bayesift.table.folds import units
 from bayesift.table.labelled import Labelled
-from bayesift.table.sampling import post_stratified, sample
+from bayesift.table.sampling import post_stratified, sample, sample_rows
 from bayesift.table.schema import Schema
 
 QUANTILES = 32
 MIDPOINTS = (np.arange(QUANTILES) + 0.5) / QUANTILES
 LEAST_UNITS = 5  # that lie beyond any quantile, and that a level needs for a share of its own
 MOST_ROWS, MOST_VALUES, LEAST_ROWS = 10_000, 2**20, 500  # bound the sample
+QUANTILE_ROWS = 128 * QUANTILES  # of those, the rows that are sorted
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +46,19 @@ class Reference(Record, tag="Reference"):
         """From a weighted sample of the rows."""
         data = data if data.weights is None else data[np.flatnonzero(data.weights)]
         most = int(np.clip(MOST_VALUES // len(data.schema.names), LEAST_ROWS, MOST_ROWS))
-        data = post_stratified(sample(data, most), data.class_shares)
-        weights = data.kernel_weights / data.kernel_weights.sum()
+        shares: tuple[Floats, ...] = ()
+        if data.schema.sizes:
+            data = _proportional_sample(data, most)
+            columns = zip(data.block.codes.T, data.schema.sizes, strict=True)
+            shares = tuple(_shares(*column, data.weights, data.groups) for column in columns)
+        data = _proportional_sample(data, min(most, QUANTILE_ROWS))
         least = LEAST_UNITS * -(-len(data) // units(data))
         quantiles, missing = [np.empty((0, QUANTILES))], [np.empty(0)]
         numbers = data.block.numbers.T
-        for run in spans(len(numbers), numbers.size // PIECE):
-            quantiles.append(quantiles_of(numbers[run], weights, least, MIDPOINTS))
-            missing.append(np.isnan(numbers[run]) @ weights)
-        columns = zip(data.block.codes.T, data.schema.sizes, strict=True)
-        shares = tuple(_shares(codes, size, weights, data.groups) for codes, size in columns)
+        for run in spans(len(numbers), 2 * numbers.size // PIECE) if len(numbers) else ():
+            lines = np.ascontiguousarray(numbers[run])
+            quantiles.append(quantiles_of(lines, data.weights, least, MIDPOINTS))
+            missing.append(np.average(np.isnan(lines), axis=1, weights=data.weights))
         return cls(np.concatenate(quantiles), np.concatenate(missing), shares)
 
     def rows(self, count: int) -> Block:
@@ -84,6 +88,16 @@ class Reference(Record, tag="Reference"):
         )
 
 
+def _proportional_sample(data: Labelled, size: int) -> Labelled:
+    """About so many rows. Unweighted ones are drawn whatever their class, and so stay unweighted,
+    which spares them an indirect sort."""
+    if data.weights is not None and np.ptp(data.weights):
+        return post_stratified(sample(data, size), data.class_shares)
+    if len(data) > size:
+        data = data[sample_rows(np.zeros_like(data.labels), size, groups=data.groups)]
+    return replace(data, weights=None)
+
+
 def quantiles_of(lines: Floats, weights: Floats | None, least: int, shares: Floats) -> Floats:
     """From columns x rows. Ranks are rounded to multiples of `least`, since the midpoints of
     consecutive values would give the values away."""
@@ -92,7 +106,7 @@ def quantiles_of(lines: Floats, weights: Floats | None, least: int, shares: Floa
     if weights is None:
         ranks = ints(np.ceil(shares * counts)) - 1
     else:
-        reached = (weights[lines.argsort(axis=1)] * present).cumsum(axis=1)
+        reached = (weights[missing_last(lines)] * present).cumsum(axis=1)
         wanted = shares * reached[:, -1:]
         ranks = ints([*map(np.searchsorted, reached, wanted)]).reshape(-1, len(shares))
     ranks = np.minimum(np.maximum((ranks + least // 2) // least, 1) * least, counts - least)
@@ -101,9 +115,10 @@ def quantiles_of(lines: Floats, weights: Floats | None, least: int, shares: Floa
     return np.where(counts >= 2 * least, below / 2 + above / 2, np.nan)
 
 
-def _shares(codes: Array, size: int, weights: Floats, groups: Array | None) -> Floats:
+def _shares(codes: Array, size: int, weights: Floats | None, groups: Array | None) -> Floats:
     slots = codes.astype(np.int64) + 1
-    shares = np.bincount(slots, weights, size + 1).astype(float)
+    totals = np.bincount(slots, weights, size + 1)
+    shares: Floats = totals / totals.sum()
     if groups is not None:
         slots = np.unique(groups.astype(np.int64) * (size + 1) + slots) % (size + 1)
     rare = np.bincount(slots, minlength=size + 1) < LEAST_UNITS

@@ -24,11 +24,12 @@ from bayesift.recipes.semi_naive import (
 )
 from bayesift.table.grid import Axis, Grid
 from bayesift.table.labelled import Labelled
-from bayesift.terms.binning import quantile_edges, supervised_edges
+from bayesift.terms.binning import quantile_edges, quick_edges, supervised_edges
 from bayesift.terms.normal import Shrinkage
 from bayesift.terms.semi_naive.columns import CURVES, Columns, HeldOutColumns
 from bayesift.terms.semi_naive.families import Families, OneDependence, Tree
-from bayesift.terms.semi_naive.smoothing import Smoother, class_rows
+from bayesift.terms.semi_naive.marginal_counts import class_rows
+from bayesift.terms.semi_naive.smoothing import Smoother
 from bayesift.terms.term import Term
 
 MOST_LEVELS = 100  # a column with more stays independent
@@ -87,7 +88,7 @@ def _coarser(data: Labelled, axes: list[Axis]) -> list[Axis]:
     """The same columns, with the fewer bins that a table under a parent can fill."""
     bins = int(np.clip(3.5 * class_rows(class_weights(data)) ** 0.2, 12, 24))
     numeric = [axis.column(data.schema) for axis in axes if axis.edges is not None]
-    cuts = dict(zip(numeric, quantile_edges(data, numeric, bins), strict=True))
+    cuts = dict(zip(numeric, quick_edges(data, numeric, bins), strict=True))
     columns = [axis.column(data.schema) for axis in axes]
     return [Axis.of(data.schema, column, cuts.get(column)) for column in columns]
 

@@ -79,9 +79,9 @@ class LocalNaiveBayesRecipe(SemiNaiveRecipe):
         )
         curves[informative] = 0
         if curves.any():
-            rows, _, shares = self._validation_rows(data, WEAK_CELLS)
-            (evidence,) = held_out.evidence(rows, [np.argwhere(curves)])
-            curves *= tempering(curves.max() * evidence, rows, shares)
+            rows, _ = self._validation_rows(data, WEAK_CELLS)
+            (contrasts,) = held_out.contrasts(rows, np.where(curves, 0, -1))
+            curves *= tempering(curves.max() * contrasts, rows, data.class_shares)
         columns = np.array([axis.column(schema) for axis in axes], int)
         relevance = np.full(len(schema.names), LEAST_RELEVANCE)
         relevance[np.delete(columns, informative)] = 0

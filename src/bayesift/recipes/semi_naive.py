@@ -12,14 +12,14 @@ from bayesift.arrays import Array, Floats
 from bayesift.errors import InputError
 from bayesift.fitting.rare_levels import LevelRule
 from bayesift.fitting.recipe import Recipe
-from bayesift.fitting.stacking import stacking_weights
+from bayesift.fitting.stacking import contrast_weights, prior_contrasts
 from bayesift.table.checks.copies import has_copies
 from bayesift.table.checks.units import copies_in, numbered
 from bayesift.table.folds import generator, in_folds, units
 from bayesift.table.grid import Axis
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import LEAST_CLASS_ROWS, post_stratified, sample
-from bayesift.terms.binning import quantile_edges
+from bayesift.terms.binning import quick_edges
 from bayesift.terms.semi_naive.columns import HeldOutColumns
 
 FOLDS = 5
@@ -65,13 +65,16 @@ class SemiNaiveRecipe(Recipe):
         return in_folds(data, FOLDS, self.random_state, by_weight=True)
 
     def _sample(self, data: Labelled, size: int, least: int = LEAST_CLASS_ROWS) -> Labelled:
+        if len(data) <= size:
+            return data
         return sample(data, size, int(generator(self.random_state).integers(2**32)), least)
 
-    def _validation_rows(self, data: Labelled, cells: int) -> tuple[Labelled, Floats, Floats]:
-        """A sample of so many rows x classes, weights that restore the prior, and that prior."""
+    def _validation_rows(self, data: Labelled, cells: int) -> tuple[Labelled, Floats]:
+        """A sample of so many rows x classes, with weights that restore the prior, and its
+        `prior_contrasts`."""
         rows = self._sample(data, max(cells // len(data.classes), LEAST_VALIDATION_ROWS))
-        rows, prior = post_stratified(rows, data.class_shares), data.class_shares
-        return rows, rows.kernel_weights, np.maximum(prior, 1e-100)
+        rows = post_stratified(rows, shares := data.class_shares)
+        return rows, prior_contrasts(np.maximum(shares, 1e-100), rows.labels)
 
     def curves(self, data: Labelled, columns: HeldOutColumns, informative: Array) -> Floats:
         """Columns x curves: 1 for the best curve of an informative column. The others are weak,
@@ -80,12 +83,10 @@ class SemiNaiveRecipe(Recipe):
         weak[informative] = False
         if not weak.any():
             return curves
-        bundles = [np.argwhere(curves * weak), np.argwhere(curves * ~weak)]
-        rows, row_weights, prior = self._validation_rows(data, WEAK_CELLS)
-        prior_weights = np.array([prior_weight(len(curves)), 1.0])
-        weight = stacking_weights(
-            columns.evidence(rows, bundles), rows.labels, row_weights, prior, prior_weights
-        )[0]
+        rows, start = self._validation_rows(data, WEAK_CELLS)
+        contrasts = columns.contrasts(rows, np.where(curves, ~weak, -1))
+        prior_weights = np.array([prior_weight(len(curves)), 1.0])[: len(contrasts)]
+        weight = contrast_weights(contrasts, start, rows.kernel_weights, prior_weights)[0]
         return curves * np.where(weak, min(weight, 1), 1)
 
 
@@ -124,7 +125,7 @@ def fine_axes(data: Labelled) -> list[Axis]:
     """Axes for tables of one column: about sqrt(rows) bins, from 32 to 128."""
     room = MOST_COLUMN_VALUES // (len(data.schema.numeric) * data.shape[0] * data.shape[1] + 1)
     bins = min(max(int(total_weight(data) ** 0.5), 32), 128, max(room, 8))
-    return axes_of(data, quantile_edges(data, data.schema.numeric, bins))
+    return axes_of(data, quick_edges(data, data.schema.numeric, bins))
 
 
 def most_informative(gains: Floats, rows: float | None) -> Array:

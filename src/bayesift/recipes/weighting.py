@@ -9,7 +9,7 @@ from bayesift.arrays import Array, Floats
 from bayesift.compute.threads import serial_blas
 from bayesift.fitting.recipe import Plan, check_number
 from bayesift.fitting.selection import select_terms
-from bayesift.fitting.stacking import stacking_weights
+from bayesift.fitting.stacking import contrast_weights
 from bayesift.recipes.semi_naive import (
     SemiNaiveRecipe,
     class_weights,
@@ -33,14 +33,9 @@ class WeightingRecipe(SemiNaiveRecipe):
 
     @abstractmethod
     def _learn(
-        self,
-        evidence: Floats,
-        rows: Labelled,
-        row_weights: Floats,
-        prior: Floats,
-        prior_weights: Floats,
+        self, contrasts: Floats, start: Floats, row_weights: Floats, prior_weights: Floats
     ) -> Floats:
-        """A weight for each term of terms x classes x rows."""
+        """A weight for each term, from the arguments of `contrast_weights`."""
 
     @abstractmethod
     def _details(self, weights: dict[str, float]) -> dict[str, Any]:
@@ -63,28 +58,26 @@ class WeightingRecipe(SemiNaiveRecipe):
         apart = np.zeros((len(columns.gains), 1), bool)
         apart[most_informative(columns.gains, total_weight(data))[:MOST_APART]] = True
         candidates = self._candidates(columns, apart)
-        if not (bundles := _bundles(candidates, apart)):
+        if not candidates.any():
             return np.zeros(candidates.shape)
-        rows, row_weights, prior = self._validation_rows(
-            data, min(VALIDATION_CELLS, VALIDATION_VALUES // len(bundles))
-        )
-        prior_weights = prior_weight(len(candidates)) / candidates.sum(axis=1).clip(1)
-        prior_weights = np.array(
-            [prior_weights[bundle[:, 0]].sum() / len(bundle) for bundle in bundles]
-        )
-        learned = self._learn(
-            columns.evidence(rows, bundles), rows, row_weights, prior, prior_weights
-        )
-        weights = np.zeros(candidates.shape)
-        weights[tuple(np.concatenate(bundles).T)] = learned.repeat([*map(len, bundles)])
-        return weights
+        terms = _terms(candidates, apart)
+        members = np.bincount(terms[candidates])
+        cells = min(VALIDATION_CELLS, VALIDATION_VALUES // len(members))
+        rows, start = self._validation_rows(data, cells)
+        shares = prior_weight(len(candidates)) / candidates.sum(axis=1).clip(1)
+        prior_weights = np.bincount(terms[candidates], shares[candidates.nonzero()[0]]) / members
+        contrasts = columns.contrasts(rows, terms)
+        learned = self._learn(contrasts, start, rows.kernel_weights, prior_weights)
+        return np.where(candidates, learned[terms], 0.0)
 
 
-def _bundles(candidates: Array, apart: Array) -> list[Array]:
-    """The (column, curve) pairs of each weight. Columns not apart share one for each curve."""
-    rest = np.argwhere(candidates & ~apart)
-    shared = [rest[rest[:, 1] == curve] for curve in np.unique(rest[:, 1])]
-    return [*np.argwhere(candidates & apart)[:, None], *shared]
+def _terms(candidates: Array, apart: Array) -> Array:
+    """Columns x curves: the number of each candidate's weight, and else -1. Columns that are not
+    apart share one weight for each curve."""
+    alone, shared = candidates & apart, candidates & ~apart
+    numbers = alone.cumsum().reshape(alone.shape)
+    terms: Array = np.where(shared, numbers[-1, -1] + shared.any(axis=0).cumsum(), numbers * alone)
+    return terms - 1
 
 
 class SelectiveNaiveBayesRecipe(WeightingRecipe):
@@ -95,14 +88,9 @@ class SelectiveNaiveBayesRecipe(WeightingRecipe):
         return best
 
     def _learn(
-        self,
-        evidence: Floats,
-        rows: Labelled,
-        row_weights: Floats,
-        prior: Floats,
-        prior_weights: Floats,
+        self, contrasts: Floats, start: Floats, row_weights: Floats, prior_weights: Floats
     ) -> Floats:
-        return select_terms(evidence, rows.labels, row_weights, prior)
+        return select_terms(contrasts, start, row_weights)
 
     def _details(self, weights: dict[str, float]) -> dict[str, Any]:
         return {"selected": tuple(name for name, weight in weights.items() if weight)}
@@ -117,14 +105,9 @@ class WeightedNaiveBayesRecipe(WeightingRecipe):
         return informative
 
     def _learn(
-        self,
-        evidence: Floats,
-        rows: Labelled,
-        row_weights: Floats,
-        prior: Floats,
-        prior_weights: Floats,
+        self, contrasts: Floats, start: Floats, row_weights: Floats, prior_weights: Floats
     ) -> Floats:
-        return stacking_weights(evidence, rows.labels, row_weights, prior, prior_weights)
+        return contrast_weights(contrasts, start, row_weights, prior_weights)
 
     def _details(self, weights: dict[str, float]) -> dict[str, Any]:
         return {"weights": weights}

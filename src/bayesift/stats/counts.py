@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.compute.summing import add_counts
+from bayesift.compute.threads import spans
 from bayesift.stats.statistic import Alignment, Statistic, pick
+from bayesift.table.block import PIECE
 from bayesift.table.grid import Grid
 from bayesift.table.labelled import Labelled
 
@@ -24,9 +25,11 @@ class Counts(Statistic, tag="Counts"):
         folds, classes = data.shape
         counts = np.zeros((folds * classes, grid.starts[-1]))
         if grid.tables:
-            runs = data.block.pieces(len(grid.tables) // 2)
+            # Large tables are fetched into the cache anew for each piece, which must repay that.
+            large = counts.size > 4 * PIECE
+            runs = spans(len(data), len(data) * data.block.width // (8 * PIECE)) if large else None
             for block, cells, weights in data.pieces(runs):
-                add_counts(grid.locate(block), cells, weights, counts)
+                grid.layout.add_counts(grid.slots(block), cells, weights, counts)
         return Counts(grid, counts.reshape(folds, classes, grid.starts[-1]))
 
     def merge(self, other: Self) -> Self:

@@ -1,17 +1,21 @@
 """Tables over levels and bins, and the place of each row in them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints, ints, starts_of
 from bayesift.compute.indexing import find_places, find_slots
+from bayesift.compute.tables import AT_ONCE, add_place_values, count_places
 from bayesift.record import Record
 from bayesift.table.block import Block
 from bayesift.table.schema import Schema
+
+NO_EDGES = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,40 @@ class Axis(Record, tag="Axis"):
         return (schema.categorical if self.edges is None else schema.numeric)[self.source]
 
 
+class Layout(NamedTuple):
+    """Tables as kernels take them: a place is start + the sum of stride * slot over the members.
+
+    `members` and `strides` are tables x axes, padded at the end with strides of 0. `starts` has
+    the first place of each table, and last the number of places.
+    """
+
+    members: Ints
+    strides: Ints
+    starts: Ints
+
+    @staticmethod
+    def of(sizes: Ints, members: Array) -> "Layout":
+        """Tables end to end, from the size of each axis and from members that are padded by -1."""
+        used = members >= 0
+        shapes = np.where(used, sizes[members], 1)
+        extents = shapes[:, ::-1].cumprod(axis=1)[:, ::-1]
+        strides = extents // shapes * used
+        return Layout(ints(members * used), ints(strides), starts_of(extents[:, 0]))
+
+    def run(self, tables: slice) -> "Layout":
+        """Some consecutive tables, in the places that they have."""
+        starts = self.starts[tables.start : tables.stop + 1]
+        return Layout(self.members[tables], self.strides[tables], starts)
+
+    def add_counts(self, slots: Ints, cells: Ints, weights: Floats, counts: Floats) -> None:
+        """Add to cells x places of counts, from axes x rows of slots."""
+        count_places(slots, *self, cells, weights, np.empty((1, len(cells)), np.int32), counts)
+
+    def look_up(self, slots: Ints, values: Floats, out: Floats) -> None:
+        """Add to rows x classes the sum over the tables of values[place]."""
+        add_place_values(slots, *self, values, np.empty((AT_ONCE, len(out)), np.int32), out)
+
+
 @dataclass(frozen=True, eq=False)
 class Grid(Record, tag="Grid"):
     """Tables laid end to end. Each lists its axes, of which the last varies fastest."""
@@ -52,16 +90,26 @@ class Grid(Record, tag="Grid"):
     @staticmethod
     def of_axes(axes: Sequence[Axis]) -> "Grid":
         """A table of its own for each axis."""
-        return Grid(tuple(axes), tuple((at,) for at in range(len(axes))))
+        return Grid(tuple(axes), tuple(zip(range(len(axes)))))
 
     @cached_property
     def shapes(self) -> list[tuple[int, ...]]:
         return [tuple(self.axes[at].size for at in table) for table in self.tables]
 
     @cached_property
+    def sizes(self) -> Ints:
+        """The slots of each axis."""
+        return ints([axis.size for axis in self.axes])
+
+    @cached_property
+    def layout(self) -> Layout:
+        members = [*zip_longest(*self.tables, fillvalue=-1)] or [(-1,) * len(self.tables)]
+        return Layout.of(np.append(self.sizes, 1), ints(members).T)
+
+    @property
     def starts(self) -> Ints:
         """The first place of each table, and last the number of places."""
-        return starts_of([math.prod(shape) for shape in self.shapes])
+        return self.layout.starts
 
     def split(self, places: Array) -> list[Array]:
         """Views of an array whose last axis runs over places, one in the shape of each table."""
@@ -72,7 +120,7 @@ class Grid(Record, tag="Grid"):
 
     def slots(self, block: Block) -> Ints:
         """Axes x rows."""
-        sources, edges, starts = self._cuts
+        sources, edges, starts = self.cuts
         numbers = block.numbers if (sources >= 0).any() else np.empty((0, 0))
         slots = np.empty((len(self.axes), len(block)), np.int32)
         find_slots(numbers, block.codes, sources, edges, starts, slots)
@@ -80,12 +128,8 @@ class Grid(Record, tag="Grid"):
 
     def locate(self, block: Block) -> Ints:
         """Rows x tables: the place of each row in each table."""
-        return self.places(self.slots(block))
-
-    def places(self, slots: Ints) -> Ints:
-        """As `locate`, from axes x rows of slots."""
-        places = np.empty((slots.shape[1], len(self.tables)), np.int32)
-        find_places(slots, *self._members, self.starts, places)
+        places = np.empty((len(block), len(self.tables)), np.int32)
+        find_places(self.slots(block), *self.layout, places)
         return places
 
     def is_valid(self, schema: Schema) -> bool:
@@ -95,16 +139,8 @@ class Grid(Record, tag="Grid"):
         ) and all(0 <= at < len(self.axes) for table in self.tables for at in table)
 
     @cached_property
-    def _cuts(self) -> tuple[Ints, Floats, Ints]:
+    def cuts(self) -> tuple[Ints, Floats, Ints]:
+        """As `find_slots` takes them: the sources, all the edges, and where each axis's start."""
         sources = [-1 - axis.source if axis.edges is None else axis.source for axis in self.axes]
-        edges = [np.empty(0) if axis.edges is None else axis.edges for axis in self.axes]
-        return ints(sources), np.concatenate([np.empty(0), *edges]), starts_of([*map(len, edges)])
-
-    @cached_property
-    def _members(self) -> tuple[Ints, Ints]:
-        shape = len(self.tables), max(map(len, self.tables), default=0)
-        members, strides = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
-        for at, (table, sizes) in enumerate(zip(self.tables, self.shapes, strict=True)):
-            members[at, : len(table)] = table
-            strides[at, : len(table)] = [math.prod(sizes[i + 1 :]) for i in range(len(table))]
-        return members, strides
+        edges = [NO_EDGES if axis.edges is None else axis.edges for axis in self.axes]
+        return ints(sources), np.concatenate([NO_EDGES, *edges]), starts_of([*map(len, edges)])

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayesift.arrays import Array, Flags, Floats
-from bayesift.compute.smoothing import write_quantile_edges
+from bayesift.arrays import Array, Flags, Floats, missing_last
+from bayesift.compute.binning import write_quantile_edges
 from bayesift.compute.threads import spans
 from bayesift.stats.counts import Counts
 from bayesift.table.block import PIECE
@@ -14,6 +14,7 @@ from bayesift.table.labelled import Labelled
 
 CANDIDATES = 256  # about how many cuts of a column are tried
 SAMPLE = 2**14  # rows enough to place the candidates; all rows are counted between them
+ROWS_A_BIN, LEAST_ROWS = 32, 2**11  # in the first sample of `quick_edges`
 PLACES = 2**20  # the counts that are held at once
 
 
@@ -37,18 +38,32 @@ def supervised_edges(data: Labelled, columns: Sequence[int] | None = None) -> li
     return edges
 
 
-def quantile_edges(data: Labelled, columns: Sequence[int], bins: int) -> list[Floats]:
-    """The edges of `edges_of_sorted` for these table positions, from at most SAMPLE rows."""
-    if len(data) > SAMPLE:
-        data = data[np.sort(np.random.default_rng(0).integers(len(data), size=SAMPLE))]
+def quick_edges(data: Labelled, columns: Sequence[int], bins: int) -> list[Floats]:
+    """As `quantile_edges`, from a smaller sample. A column that shows few values there is cut
+    again from the larger sample, which may hold its rare ones."""
+    if len(data) <= SAMPLE // 2:
+        return quantile_edges(data, columns, bins)
+    rows = max(ROWS_A_BIN * bins, LEAST_ROWS)
+    edges = dict(zip(columns, quantile_edges(data, columns, bins, rows), strict=True))
+    if coarse := [column for column, cuts in edges.items() if len(cuts) < bins // 2]:
+        edges.update(zip(coarse, quantile_edges(data, coarse, bins), strict=True))
+    return list(edges.values())
+
+
+def quantile_edges(
+    data: Labelled, columns: Sequence[int], bins: int, rows: int = SAMPLE
+) -> list[Floats]:
+    """The edges of `edges_of_sorted` for these table positions, from at most so many rows."""
+    if len(data) > rows:
+        data = data[np.sort(np.random.default_rng(0).integers(len(data), size=rows))]
     if data.weights is not None:
         data = data[np.flatnonzero(data.weights > 0)]
     numbers, slots = data.block.numbers, [data.schema.slots[column] for column in columns]
     edges, reached = [], None
-    for run in spans(len(slots), len(slots) * len(data) // PIECE) if slots else []:
+    for run in spans(len(slots), 2 * len(slots) * len(data) // PIECE) if slots else []:
         lines = np.ascontiguousarray(numbers.T[slots[run]])
         if data.weights is not None:
-            reached = data.weights[lines.argsort()].cumsum(axis=1)
+            reached = data.weights[missing_last(lines)].cumsum(axis=1)
         lines.sort()
         edges += edges_of_sorted(lines, bins, reached=reached)
     return edges
@@ -77,8 +92,7 @@ def edges_of_sorted(
 
 def binned(data: Labelled, columns: Sequence[int], edges: Sequence[Floats]) -> Grid:
     """A table of its own for each of these numeric columns."""
-    axes = tuple(Axis.of(data.schema, *pair) for pair in zip(columns, edges, strict=True))
-    return Grid(axes, tuple((at,) for at in range(len(axes))))
+    return Grid.of_axes([Axis.of(data.schema, *pair) for pair in zip(columns, edges, strict=True)])
 
 
 def _cuts(counts: Floats, starts: Array) -> Flags:

@@ -1,31 +1,24 @@
 """Weighted tables of single columns, and what they say of rows that were held out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from bayesift.arrays import Array, Floats, ints, ratio
-from bayesift.compute.smoothing import add_held_out
-from bayesift.compute.threads import spans
+from bayesift.compute.curves import add_column_gains, add_contrasts
 from bayesift.forms.lookup import Lookup
 from bayesift.stats.counts import Counts
 from bayesift.stats.summary import Summary
 from bayesift.table.grid import Axis, Grid
 from bayesift.table.labelled import Labelled
-from bayesift.terms.semi_naive.smoothing import (
-    COLUMN_WIDTH,
-    SLOT_ROWS,
-    held_out,
-    local_lifts,
-    normal_lifts,
-    observed,
-)
+from bayesift.terms.semi_naive.marginal_counts import MarginalCounts, held_out, normal_columns
 from bayesift.terms.term import Estimate, Term
 
 CURVES = "local", "normal"
 LOCAL_PRICE = 2.0  # in nats, for its many more parameters
+SLOT_ROWS = 2.0  # the pseudo-count in each slot of the local curve, for each unit of alpha
+WIDTH = 0.08  # of its kernel, as `MarginalCounts.nearness` takes it
 
 
 @dataclass(frozen=True)
@@ -64,16 +57,15 @@ class Columns(GridCounts):
 
     def values(self, counts: Floats) -> Floats:
         """Places x classes of evidence, from classes x places of counts."""
-        values = np.zeros(counts.shape[::-1])
-        for alike in _alike(self.grid, len(counts)):
-            tables = alike.tables(counts)
-            rows = tables.sum(axis=1, keepdims=True)
-            shares = np.where(rows > 0, ratio(rows, rows.sum(axis=2, keepdims=True)), 1.0)
-            for curve, weights in enumerate(self.weights[alike.columns].T):
-                if weights.any():
-                    logs = np.log(alike.lifts(curve, tables, 0.0, self.alpha)[0] * shares)
-                    values[alike.places] += weights[:, None, None] * logs.swapaxes(1, 2)
-        return values
+        marginals, values = MarginalCounts(self.grid, counts), np.zeros(counts.shape)
+        rows, sizes = marginals.rows, self.grid.sizes
+        for curve, weights in enumerate(self.weights.T):
+            if weights.any():
+                (lifts,) = _lifts(marginals, curve, self.alpha)
+                values += np.multiply(np.log(lifts, out=lifts), weights.repeat(sizes), out=lifts)
+        shares = ratio(rows, marginals.sizes.sum(axis=1).repeat(sizes))
+        values += np.log(np.where(rows > 0, shares, 1.0)) * self.weights.sum(axis=1).repeat(sizes)
+        return values.T.copy()
 
 
 class HeldOutColumns:
@@ -84,19 +76,16 @@ class HeldOutColumns:
     """
 
     def __init__(self, data: Labelled, axes: Sequence[Axis], alpha: float) -> None:
-        self.grid = Grid.of_axes(axes)
-        counts, (folds, classes) = Counts.of(data, self.grid).counts, data.shape
-        # Log lifts: (other classes, own class) x class x fold x curve x place.
-        self._logs = np.zeros((2, classes, folds, len(CURVES), self.grid.starts[-1]))
-        self.gains = np.zeros((len(axes), len(CURVES)))
-        for alike in _alike(self.grid, classes):
-            self.gains[alike.columns, alike.curves :] = -np.inf
-            for fold, (training, test, drop) in enumerate(held_out(alike.tables(counts))):
-                for curve in range(alike.curves):
-                    lifts = alike.lifts(curve, training, drop, alpha)
-                    self.gains[alike.columns, curve] += _gains(*lifts, training, test)
-                    self._logs[:, :, fold, curve, alike.places] = np.log(lifts).swapaxes(1, 2)
-        self.gains = self.gains.round(9)  # ties must not hang on the order of the sums
+        self.grid = grid = Grid.of_axes(axes)
+        gains, work = np.zeros((len(CURVES), len(axes))), np.empty(grid.starts[-1])
+        self._lifts = []  # by fold and then by curve
+        for training, test, drop in held_out(Counts.of(data, grid).counts) if axes else ():
+            marginals = MarginalCounts(grid, training, drop)
+            for curve in range(len(CURVES)):
+                self._lifts.append(lifts := _lifts(marginals, curve, alpha))
+                add_column_gains(lifts, test, grid.starts, marginals.priors, work, gains[curve])
+        gains[1, ~normal_columns(grid)] = -np.inf
+        self.gains = gains.T.round(9)  # ties must not hang on the order of the sums
 
     @property
     def best(self) -> Floats:
@@ -104,60 +93,26 @@ class HeldOutColumns:
         best: Floats = np.eye(len(CURVES))[(self.gains - [LOCAL_PRICE, 0]).argmax(axis=1)]
         return best
 
-    def evidence(self, rows: Labelled, bundles: Sequence[Array]) -> Floats:
-        """Bundles x classes x rows: the sum of each bundle's (column, curve) pairs."""
-        (columns, curves), places = np.concatenate(bundles).T, self.grid.starts[-1]
-        terms = np.arange(len(bundles)).repeat([*map(len, bundles)])
-        parts = ints(np.column_stack([terms, columns, curves * places + self.grid.starts[columns]]))
-        folds = np.zeros(len(rows)) if rows.folds is None else rows.folds
-        firsts, logs = (
-            ints(folds * len(CURVES) * places),
-            self._logs.reshape(2, len(rows.classes), -1),
+    def contrasts(self, rows: Labelled, terms: Array) -> Floats:
+        """Terms x rivals x rows, as `fitting.stacking.contrasts_of` gives them.
+
+        `terms` is columns x CURVES: the term whose evidence each curve adds to, or -1 for none.
+        """
+        logs, (columns, curves) = np.concatenate(self._lifts), (terms >= 0).nonzero()
+        (tables, classes, places), size = self._lifts[0].shape, self._lifts[0].size
+        starts = curves * size + self.grid.starts[columns]
+        parts = ints(np.column_stack([terms[columns, curves], columns, starts]))
+        firsts = ints(
+            np.zeros(len(rows)) if rows.folds is None else rows.folds * len(CURVES) * size
         )
-        out = np.zeros((len(bundles), len(rows.classes), len(rows)))
-        add_held_out(self.grid.slots(rows.block), parts, firsts, rows.labels, logs, out)
+        logs, to_label = np.log(logs, out=logs).reshape(-1), (tables - 1) * classes * places
+        out, slots = (
+            np.zeros((terms.max() + 1, classes - 1, len(rows))),
+            self.grid.slots(rows.block),
+        )
+        add_contrasts(slots, parts, firsts, rows.labels, logs, places, to_label, out)
         return out
 
 
-class _Alike(NamedTuple):
-    """Columns of one kind and size, which are smoothed side by side."""
-
-    columns: Array
-    places: Array
-    edges: Floats | None
-
-    @property
-    def curves(self) -> int:
-        return 2 if self.edges is not None and self.edges.shape[1] > 2 else 1
-
-    def tables(self, counts: Floats) -> Floats:
-        """From class x place counts, column x class x slot with 0 in the missing slot."""
-        return observed(counts.take(self.places, axis=-1).swapaxes(-3, -2))
-
-    def lifts(self, curve: int, tables: Floats, drop: float, alpha: float) -> tuple[Floats, Floats]:
-        if curve and self.edges is not None:
-            return normal_lifts(self.edges, tables, drop)
-        width = None if self.edges is None else COLUMN_WIDTH
-        return local_lifts(tables, drop, SLOT_ROWS * alpha, width)
-
-
-def _alike(grid: Grid, classes: int) -> Iterator[_Alike]:
-    kinds: dict[tuple[int, bool], list[int]] = {}
-    for at, axis in enumerate(grid.axes):
-        kinds.setdefault((axis.size, axis.edges is not None), []).append(at)
-    for (size, numeric), members in kinds.items():
-        for run in spans(len(members), len(members) * size * (classes + numeric * size // 8) >> 15):
-            columns = np.array(members[run])
-            edges = np.array([grid.axes[at].edges for at in members[run]]) if numeric else None
-            yield _Alike(columns, grid.starts[columns, None] + np.arange(size), edges)
-
-
-def _gains(others: Floats, own_class: Floats, training: Floats, test: Floats) -> Floats:
-    """For each column, the log of p(class | slot) / p(class), summed over the test counts."""
-    sizes = training.sum(axis=2, keepdims=True)
-    prior = ratio(sizes, sizes.sum(axis=1, keepdims=True))
-    mixture = (prior * others).sum(axis=1, keepdims=True) + prior * (own_class - others)
-    gains: Floats = (test * np.log(own_class / np.where(mixture > 0, mixture, own_class))).sum(
-        axis=(1, 2)
-    )
-    return gains
+def _lifts(marginals: MarginalCounts, curve: int, alpha: float) -> Floats:
+    return marginals.normal_lifts() if curve else marginals.local_lifts(SLOT_ROWS * alpha, WIDTH)

@@ -1,25 +1,24 @@
 """Tables of a column given its class and other columns, its parents."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from bayesift.arrays import Floats
-from bayesift.compute.threads import spans
+from bayesift.arrays import Floats, ranges, starts_of
+from bayesift.compute.smoothing import add_margins
 from bayesift.forms.averaged import ABSENT, Averaged
 from bayesift.forms.lookup import Lookup
 from bayesift.forms.tree_network import LEAST_SHARE, TreeNetwork
 from bayesift.stats.counts import Counts
 from bayesift.stats.summary import Summary
-from bayesift.table.grid import Axis, Grid
+from bayesift.table.grid import Axis, Grid, Layout
 from bayesift.terms.semi_naive.columns import Columns, GridCounts
-from bayesift.terms.semi_naive.smoothing import ColumnMarginal, Smoother, observed
+from bayesift.terms.semi_naive.marginal_counts import MarginalCounts
+from bayesift.terms.semi_naive.smoothing import Smoother, TableSmoother
 from bayesift.terms.term import Estimate
-
-AT_ONCE = 2**15  # the values of the tables that are smoothed side by side
 
 Family = tuple[int, ...]
 
@@ -49,7 +48,7 @@ class Families(GridCounts):
 
     def values(self, counts: Floats) -> Floats:
         """Places x classes of evidence, from classes x places of counts."""
-        return _log_tables(self.grid, range(len(self.grid.tables)), counts, self.smoother)
+        return _smoothing(self.grid, counts, self.smoother).log_shares(self.grid.layout, counts)
 
 
 @dataclass(frozen=True)
@@ -62,16 +61,16 @@ class Tree(Families):
         return [Estimate((self._form(counts),)) for counts in statistic.counts]
 
     def _form(self, counts: Floats) -> TreeNetwork:
-        grid, nodes, alone = self.grid, Grid.of_axes(self.grid.axes), dict[int, Floats]()
-        for (parent, child), table in zip(grid.tables, grid.split(counts), strict=True):
-            alone[parent], alone[child] = table.sum(axis=2), table.sum(axis=1)
-        tables = [alone[node] for node in range(len(grid.axes))]
-        seen = [observed(table).any(axis=0) for table in tables]
-        logs = _log_tables(nodes, range(len(tables)), np.hstack(tables), self.smoother)
-        shares = np.exp(logs).clip(LEAST_SHARE) * np.concatenate(seen)[:, None]
-        present = [np.outer(seen[parent], seen[child]).ravel() for parent, child in grid.tables]
-        links = Lookup(grid, self.values(counts) * np.concatenate(present)[:, None])
-        return TreeNetwork(links, tuple(np.split(shares, nodes.starts[1:-1])))
+        grid, smoothing = self.grid, _smoothing(self.grid, counts, self.smoother)
+        marginals, sizes = smoothing.marginals, grid.sizes
+        nodes = Layout.of(sizes, np.arange(len(sizes))[:, None])
+        shares = smoothing.shares(nodes, marginals.counts).clip(LEAST_SHARE) * smoothing.seen
+        parents, children = grid.layout.members.T
+        contexts = smoothing.seen[ranges(nodes.starts[parents], sizes[parents])]
+        values = smoothing.log_shares(grid.layout, counts)
+        values[(contexts == 0).repeat(sizes[children].repeat(sizes[parents]))] = 0
+        shares, bounds = shares.T.copy(), pairwise(nodes.starts.tolist())
+        return TreeNetwork(Lookup(grid, values), tuple(shares[a:b] for a, b in bounds))
 
 
 @dataclass(frozen=True)
@@ -100,59 +99,21 @@ class OneDependence(GridCounts):
     def _form(self, counts: Floats) -> Averaged:
         grid, starts = self.grid, self.roots.grid.starts
         length = len(grid.axes) - len(self.roots.grid.axes)
-        pairs = [at for at in range(len(grid.tables)) if at % length]
-        values = _log_tables(grid, pairs, counts, self.smoother)
-        shifts = (grid.starts[:-1:length] - starts[:-1]).repeat(np.diff(starts))
-        places = np.arange(starts[-1]) + shifts
+        values = _smoothing(grid, counts, self.smoother).log_shares(grid.layout, counts)
+        places = ranges(grid.starts[:-1:length], self.roots.grid.sizes)
         roots = self.roots.values(counts[:, places])
         roots[~counts[:, places].any(axis=0)] = roots[starts[:-1]] = ABSENT
         values[places] = roots
         return Averaged(grid, values, length)
 
 
-def alike(axes: Sequence[Axis], families: Sequence[Family], depth: int) -> Iterator[list[int]]:
-    """Positions of families whose tables have one shape, as many at a time as fit the cache."""
-    sizes, shapes = [axis.size for axis in axes], dict[Family, list[int]]()
-    for at, family in enumerate(families):
-        shapes.setdefault(tuple([sizes[member] for member in family]), []).append(at)
-    for shape, positions in shapes.items():
-        for run in spans(len(positions), len(positions) * math.prod(shape) * depth // AT_ONCE):
-            yield positions[run]
-
-
-def marginals_of(
-    axes: Sequence[Axis], counts: dict[int, Floats], smoother: Smoother, drop: float
-) -> dict[int, ColumnMarginal]:
-    """For some of the axes, from the class x slot counts of each."""
-    kinds, marginals = dict[tuple[int, bool], list[int]](), dict[int, ColumnMarginal]()
-    for at in counts:
-        kinds.setdefault((axes[at].size, axes[at].edges is not None), []).append(at)
-    for (_, numeric), positions in kinds.items():
-        tables = observed(np.array([counts[at] for at in positions]))
-        marginals.update(zip(positions, smoother.marginals(tables, numeric, drop), strict=True))
-    return marginals
-
-
-def by_member(
-    marginals: dict[int, ColumnMarginal], families: Sequence[Family]
-) -> list[list[ColumnMarginal]]:
-    return [[marginals[at] for at in members] for members in zip(*families, strict=True)]
-
-
-def _log_tables(grid: Grid, tables: Sequence[int], counts: Floats, smoother: Smoother) -> Floats:
-    """Places x classes of log p(last axis | the other axes, class), in some tables of a grid."""
-    families, starts, classes = [grid.tables[at] for at in tables], grid.starts, len(counts)
-    homes = {member: at for at in tables for member in grid.tables[at]}
-    alone = {}
-    for member, at in homes.items():
-        table = counts[:, starts[at] : starts[at + 1]].reshape(classes, *grid.shapes[at])
-        others = [axis for axis, other in enumerate(grid.tables[at], 1) if other != member]
-        alone[member] = table.sum(axis=tuple(others))
-    marginals, values = marginals_of(grid.axes, alone, smoother, 0.0), np.zeros(counts.shape[::-1])
-    for run in alike(grid.axes, families, classes):
-        batch = [tables[at] for at in run]
-        places = starts[batch, None] + np.arange(math.prod(grid.shapes[batch[0]]))
-        members = by_member(marginals, [families[at] for at in run])
-        logs = smoother.log_shares(members, counts.take(places, axis=1).swapaxes(0, 1), 0.0)
-        values[places] = logs.reshape(len(run), classes, -1).swapaxes(1, 2)
-    return values
+def _smoothing(grid: Grid, counts: Floats, smoother: Smoother) -> TableSmoother:
+    """For a grid whose every axis is in some table, from its classes x places of counts."""
+    (members, strides, starts), firsts = grid.layout, starts_of(grid.sizes)
+    tables, positions = (each[::-1] for each in strides.nonzero())  # the first is the smallest
+    homes, parents = np.empty((len(grid.axes), 2), np.int32), np.zeros(len(grid.axes), bool)
+    homes[members[tables, positions]] = np.column_stack([tables, strides[tables, positions]])
+    parents[members[strides > 1]] = True
+    margins = np.zeros((len(counts), firsts[-1]))
+    add_margins(np.ascontiguousarray(counts), starts, homes, firsts, margins)
+    return TableSmoother(smoother, MarginalCounts(grid, margins), parents)

@@ -1,134 +1,27 @@
-"""Smoothed tables from counts over slots, and the same tables with rows held out.
+"""Smoothed tables of a column given the class and its parents, and those with a row left out.
 
-Counts of single columns are column x class x slot. With parents they are table x class x context x
-slot, where a context is a state of the parents. Slot 0 holds the missing values, and context 0
-every row. With `drop` = 1, each entry is what a row in that very cell would see if it were left out
-of the counts: leave-one-out, without refitting.
+A *context* is a state of the parents. Slot 0 holds the missing values, and context 0 every row.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Flags, Floats, ratio
-from bayesift.compute.smoothing import back_off, write_nearness
+from bayesift.arrays import Flags, Floats, Ints, even_runs, ratio
+from bayesift.compute.simd import WIDTH
+from bayesift.compute.smoothing import LEAST, back_off, blur, laplace, transpose
+from bayesift.table.grid import Layout
 from bayesift.terms.normal import Shrinkage
+from bayesift.terms.semi_naive.marginal_counts import MarginalCounts
 
-LEAST = 1e-280  # alpha = 0 is a veto, but a finite one
-# Pseudo-counts: in a slot of a lone column and of one backed off to, in a class, in a normal curve.
-SLOT_ROWS, BACK_OFF_SLOT_ROWS, CLASS_ROWS, NORMAL_ROWS = 2.0, 5.0, 1.0, 2.0
-# Pseudo-counts from the back-off distribution, those more for each class, and those in a context.
-BACK_OFF_ROWS, BACK_OFF_ROWS_A_CLASS, CONTEXT_ROWS = 4.0, 0.4, 4.0
-# The widths of the kernels, as shares of the rows, before they narrow as class_rows**-0.2.
-COLUMN_WIDTH, BACK_OFF_WIDTH, CHILD_WIDTH, PARENT_WIDTH = 0.08, 0.36, 0.24, 0.2
-
-
-def held_out(counts: Floats) -> Iterator[tuple[Floats, Floats, float]]:
-    """For counts by fold: (training counts, test counts, drop). One fold means leave-one-out."""
-    if len(counts) == 1:
-        yield counts[0], counts[0], 1.0
-    else:
-        for fold, test in enumerate(counts):
-            yield np.delete(counts, fold, axis=0).sum(axis=0), test, 0.0
-
-
-def observed(counts: Floats) -> Floats:
-    """A copy with 0 in the missing slot."""
-    counts = counts.copy()
-    counts[..., 0] = 0
-    return counts
-
-
-def class_rows(sizes: Floats) -> Floats:
-    """The size of a typical row's class, which limits the detail that a table can show."""
-    rows: Floats = np.square(sizes).sum(axis=-1) / np.maximum(sizes.sum(axis=-1), 1)
-    return np.maximum(rows, 1)
-
-
-def nearness(counts: Floats, width: float) -> Floats:
-    """Column x bin x bin: a Gaussian kernel on mid-ranks, so a full bin keeps to itself."""
-    rows = counts.sum(axis=-2)
-    unit = width * np.maximum(rows.sum(axis=-1), 1) * class_rows(counts.sum(axis=-1)) ** -0.2
-    ranks = (rows.cumsum(axis=-1) - rows / 2) / (2**0.5 * unit[..., None])
-    kernel = np.zeros((*ranks.shape, ranks.shape[-1]))
-    write_nearness(ranks, kernel)
-    return kernel
-
-
-def local_lifts(
-    counts: Floats, drop: float, slot_rows: float, width: float | None
-) -> tuple[Floats, Floats]:
-    """p(class | slot) / p(class) from the rows in each slot, and near it unless `width` is None.
-
-    The first table is for the other classes of a held-out row, and the second for its own. Each
-    slot gets `slot_rows` at the prior, and each class one row spread as all rows are. So a slot
-    without rows, and a class that never shows the column, have a lift of 1.
-    """
-    near = counts if width is None else counts @ nearness(counts, width)
-    sizes, slot_rows = counts.sum(axis=-1, keepdims=True), max(slot_rows, 1e-9)
-    total = np.maximum(sizes.sum(axis=-2, keepdims=True) - drop, 1)
-    rows = np.maximum(near.sum(axis=-2, keepdims=True) - drop, 0)
-
-    def lifts(near: Floats, sizes: Floats) -> Floats:
-        smoothed = (near * total + CLASS_ROWS * rows) / (sizes + CLASS_ROWS)
-        return np.where(rows > 0, (smoothed + slot_rows) / (rows + slot_rows), 1.0)
-
-    others = lifts(near, sizes)
-    own_class = lifts(np.maximum(near - drop, 0), np.maximum(sizes - drop, 0)) if drop else others
-    return others, own_class
-
-
-def normal_lifts(edges: Floats, counts: Floats, drop: float) -> tuple[Floats, Floats]:
-    """As `local_lifts`, from normal curves of one variance fitted to the middles of the bins."""
-    middles, sizes = _middles(edges)[..., None, :], counts.sum(axis=-1, keepdims=True)
-    total = np.maximum(sizes.sum(axis=-2, keepdims=True), 1)
-    sums = (counts * middles).sum(axis=-1, keepdims=True)
-    squares = np.square(middles - ratio(sums, sizes))
-    # Three rows at the overall variance keep classes that fill one bin each from having none.
-    overall = np.square(middles - sums.sum(axis=-2, keepdims=True) / total)
-    scatter = (counts * (squares + 3 * overall / total)).sum(axis=(-2, -1), keepdims=True)
-    squares /= 2 * np.maximum(scatter / (total + 3), 1e-200)
-    nearest = np.where(sizes > 0, squares, 1e250).min(axis=-2, keepdims=True)
-    heights = np.exp((nearest - squares).clip(-600, 0))
-    mixture = (heights * sizes).sum(axis=-2, keepdims=True) / total
-
-    def lifts(heights: Floats, drop: float) -> Floats:
-        smoothed = (total * ratio(heights, mixture) + NORMAL_ROWS) / (total + NORMAL_ROWS)
-        smoothed[..., 0] = 1
-        return np.where(sizes > drop, smoothed, 1.0)
-
-    others = lifts(heights, 0.0)
-    if not drop:
-        return others, others
-    # Without one of its rows, a class's mean is farther from that row by n / (n - 1).
-    squares *= np.square(ratio(sizes, sizes - drop))
-    return others, lifts(np.exp((nearest - squares).clip(-600, 0)), drop)
-
-
-def _middles(edges: Floats) -> Floats:
-    """Of each slot, on a scale of about 1. The two open bins are as wide as their neighbours."""
-    edges = edges / 2 - edges[..., [edges.shape[-1] // 2]] / 2
-    edges /= np.maximum(np.abs(edges).max(axis=-1, keepdims=True), 1e-300)
-    low, high = 2 * edges[..., :1] - edges[..., 1:2], 2 * edges[..., -1:] - edges[..., -2:-1]
-    bounds = np.concatenate([low, low, edges, high], axis=-1)
-    return (bounds[..., :-1] + bounds[..., 1:]) / 2
-
-
-class ColumnMarginal(NamedTuple):
-    """What one column's own counts give to every table that it is in.
-
-    `contexts` is context x slot: how far each slot's rows count in each context of it as a parent.
-    `spread` is slot x slot, and blurs it as a child. `prior` and `added` are as `back_off`
-    takes them, and `seen` marks the slots that have rows.
-    """
-
-    contexts: Floats
-    spread: Floats
-    prior: Floats
-    added: float
-    seen: Flags
+# Pseudo-counts from the back-off distribution, and those more for each class.
+BACK_OFF_ROWS, BACK_OFF_ROWS_A_CLASS = 4.0, 0.4
+# Pseudo-counts within that distribution: in a slot of the class's lift, and in a context.
+SLOT_ROWS, CONTEXT_ROWS = 5.0, 4.0
+# The widths of the kernels, as `MarginalCounts.nearness` takes them.
+BACK_OFF_WIDTH, CHILD_WIDTH, PARENT_WIDTH = 0.36, 0.24, 0.2
+AT_ONCE = 2**15  # bounds the values that are smoothed together, so that they stay in the cache
 
 
 @dataclass(frozen=True)
@@ -145,50 +38,78 @@ class Smoother:
     shrinkage: Shrinkage = "auto"
     alpha: float = 1.0
 
-    def marginals(self, counts: Floats, numeric: bool, drop: float) -> list[ColumnMarginal]:
-        """For each column of counts, with 0 in the missing slot."""
-        rows, blurred = counts.sum(axis=1, keepdims=True), numeric and self.shrinkage == "auto"
+
+class TableSmoother:
+    """A `Smoother`, with what each axis's own counts give to every table that it is in.
+
+    `parents` flags the axes that may be one. `seen` is 1 in the places of `marginals` with rows.
+    """
+
+    def __init__(self, smoother: Smoother, marginals: MarginalCounts, parents: Flags) -> None:
+        self._smoother, self.marginals = smoother, marginals
+        self.seen = (marginals.rows > marginals.drop).astype(float)
+        blurred = smoother.shrinkage == "auto"
+        by_parent, self._contexts = _contexts(marginals, parents, PARENT_WIDTH * blurred)
+        by_child, self._spreads = marginals.nearness(CHILD_WIDTH, marginals.numeric & blurred, True)
+        self._offsets = np.array([by_parent, by_child])
         if blurred:
-            contexts, spread = nearness(counts, PARENT_WIDTH), nearness(counts, CHILD_WIDTH) * rows
-            spread = ratio(spread, spread.sum(axis=2, keepdims=True))
-        else:
-            spread = np.eye(rows.shape[2])[None].repeat(len(rows), axis=0)
-            contexts = spread.copy()
-        # At a missing value or an empty level, all rows count, as if the parent were not there.
-        contexts[(slice(None), 0) if numeric else rows[:, 0] == 0] = 1
-        alpha, left = max(self.alpha, 1e-9), (rows - drop).clip(0)
-        width = BACK_OFF_WIDTH if blurred else None
-        _, lifts = local_lifts(counts, drop, BACK_OFF_SLOT_ROWS * alpha, width)
-        overall = ratio(CONTEXT_ROWS * left, left.sum(axis=2, keepdims=True))
-        dropped = drop * spread.diagonal(axis1=1, axis2=2)[:, None]
-        prior = np.concatenate([lifts, overall, dropped], axis=1)
-        added = alpha * (BACK_OFF_ROWS + BACK_OFF_ROWS_A_CLASS * counts.any(axis=2).sum(axis=1))
-        return list(map(ColumnMarginal, contexts, spread, prior, added, rows[:, 0] > drop))
+            alpha, classes = max(smoother.alpha, 1e-9), (marginals.sizes > 0).sum(axis=1)
+            self._added = alpha * (BACK_OFF_ROWS + BACK_OFF_ROWS_A_CLASS * classes)
+            self._prior = self._back_off_prior(alpha)
 
-    def log_shares(
-        self, members: list[list[ColumnMarginal]], counts: Floats, drop: float
-    ) -> Floats:
-        """Table x class x context x slot of log p(slot | context, class); 0 at a slot without rows.
-
-        The tables have one shape. `members` lists their first parents, and so on to their children.
-        """
-        (*parents, children), (tables, classes), contexts = members, counts.shape[:2], 1
-        for marginals in parents:
-            shares = np.array([marginal.contexts for marginal in marginals])[:, None]
-            counts = shares @ counts.reshape(tables, classes * contexts, shares.shape[2], -1)
-            contexts *= shares.shape[2]
-        seen = np.array([child.seen for child in children], float)[:, None, None]
-        if self.shrinkage == "auto":
-            spread = np.array([child.spread for child in children])
-            shares = counts.reshape(tables, classes * contexts, -1) @ spread
-            shares = shares.reshape(tables, classes, contexts, -1)
-            prior = np.array([child.prior for child in children])
-            added = np.array([child.added for child in children])
-            back_off(shares, prior, drop, added, np.empty(shares.shape[3]))
+    def shares(self, layout: Layout, counts: Floats) -> Floats:
+        """Classes x places of p(slot | context, class), and 1 at a slot that is not seen."""
+        smoother, tables, shares = self._smoother, (*layout, self.marginals.firsts), counts.copy()
+        work = np.empty((2, counts.shape[1]))
+        blur(*tables, self._offsets, self._contexts, self._spreads, work, shares)
+        if smoother.shrinkage == "auto":
+            marginal = np.empty(counts.shape[1] + WIDTH)
+            back_off(*tables, self._prior, self._added, self.marginals.drop, marginal, shares)
         else:
-            shares = (counts.reshape(tables, classes, contexts, -1) + max(self.alpha, LEAST)) * seen
-            shares = ratio(shares, shares.sum(axis=3, keepdims=True))
-            shares += self.shrinkage * (shares[:, :, :1] - shares)
-        logs: Floats = np.log(np.maximum(shares, LEAST, out=shares), out=shares)
-        logs *= seen
-        return logs
+            laplace(*tables, self.seen, max(smoother.alpha, LEAST), smoother.shrinkage, shares)
+        return shares
+
+    def log_shares(self, layout: Layout, counts: Floats) -> Floats:
+        """Places x classes of evidence, from classes x places of counts."""
+        values = np.empty(counts.shape[::-1])
+        for _, places, part in batches(layout, len(counts)):
+            shares = self.shares(part, counts[:, places])
+            transpose(np.log(shares, out=shares), values[places])
+        return values
+
+    def _back_off_prior(self, alpha: float) -> Floats:
+        """As `back_off` takes it."""
+        marginals, sizes = self.marginals, self.marginals.grid.sizes
+        firsts, left = marginals.firsts[:-1], np.maximum(marginals.rows - marginals.drop, 0)
+        overall = ratio(CONTEXT_ROWS * left, np.add.reduceat(left, firsts).repeat(sizes))
+        slots, dropped = (
+            np.arange(len(left)) - firsts.repeat(sizes),
+            np.full(len(left), marginals.drop),
+        )
+        if marginals.drop:
+            numeric = marginals.numeric.repeat(sizes)
+            diagonal = self._offsets[1, :-1].repeat(sizes) + slots * (sizes + 1).repeat(sizes)
+            dropped[numeric] *= self._spreads[diagonal[numeric]]
+        lifts = marginals.local_lifts(SLOT_ROWS * alpha, BACK_OFF_WIDTH)[-1]
+        return np.concatenate([lifts, [overall, dropped, slots > 0, self.seen]])
+
+
+def batches(layout: Layout, depth: int) -> Iterator[tuple[slice, slice, Layout]]:
+    """Runs of tables that fit the cache with `depth` values a place: those tables, their places,
+    and their layout from place 0 on."""
+    starts = layout.starts
+    for run in even_runs(starts[1:] - starts[:-1], max(AT_ONCE // depth, 1)):
+        members, strides, part = layout.run(run)
+        yield run, slice(part[0], part[-1]), Layout(members, strides, part - part[0])
+
+
+def _contexts(marginals: MarginalCounts, parents: Flags, width: float) -> tuple[Ints, Floats]:
+    """Offsets and context x slot matrices: how far each slot's rows count in each context.
+
+    At a missing value or an empty level, all rows count, as if the parent were not there.
+    """
+    (offsets, matrices), sizes = marginals.nearness(width, parents), marginals.grid.sizes
+    ignored = (marginals.rows == 0) & ~marginals.numeric.repeat(sizes)
+    ignored[marginals.firsts[:-1]] = True
+    matrices[ignored[parents.repeat(sizes)].repeat(sizes[parents].repeat(sizes[parents]))] = 1
+    return offsets, matrices
