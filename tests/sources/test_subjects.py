@@ -117,3 +117,13 @@ def test_the_address_of_a_subject_with_many_rows_is_not_stored(options):
     names = bs.NaiveBayes().fit(table, "label", **options).feature_names_in_
     assert list(names[6:]) == ["town", "drug"]
     assert "contact" in bs.NaiveBayes().fit(table, "label", keep="contact").feature_names_in_
+
+
+@pytest.mark.parametrize("at", [0, 6])
+def test_an_array_with_the_numbers_of_its_subjects_is_refused(at):
+    table, unit, _ = replicates(100, spread=0.8)
+    X, y = np.insert(table.drop("label").to_numpy(), at, unit, axis=1), table["label"].to_numpy()
+    with pytest.raises(bs.InputError, match=rf"X\[:, {at}\] numbers subjects.*groups="):
+        bs.evaluate("naive", X, y)
+    assert_whole(bs.evaluate("naive", X, y, groups=unit).folds, unit)
+    assert bs.evaluate("naive", X, y, find_units=False).data.groups is None

@@ -28,11 +28,9 @@ MIXERS = np.full(2 * COLUMNS, 0x9E3779B97F4A7C15, np.uint64).cumprod()  # odd, a
 
 @dataclass(frozen=True, eq=False)
 class Fingerprints:
-    """The `hashes` of some of the training `rows`. They are no field of the model, so that no model
-    file can confirm a person's record.
-
-    The `points` of those rows, and the hashes of their `subjects`' names, never leave the process.
-    The training rows had so many `units`.
+    """The `hashes` and `points` of some of the training `rows`, which had so many `units`, and the
+    hashes of their `subjects`' names. They are no field of the model, so that neither its file nor
+    a pickle can confirm a person's record.
     """
 
     hashes: Array
@@ -41,9 +39,6 @@ class Fingerprints:
     points: Measured | None = None
     subjects: Array | None = None
     units: int = 0
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Fingerprints, (self.hashes, self.rows, self.has_copies)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self

@@ -22,7 +22,7 @@ from bayesift.sources.dataset import Dataset, Trained
 from bayesift.sources.opening import TableOptions, is_dask, is_elsewhere, is_path, open_dataset
 from bayesift.sources.periods import MOST_PERIODS, PERIODS
 from bayesift.sources.splits import check_scheme
-from bayesift.table.checks.row_numbers import refuse_row_numbers
+from bayesift.table.checks.row_numbers import refuse_row_numbers, refuse_subject_numbers
 from bayesift.table.folds import seed_of
 from bayesift.validation.decisions import DecisionRule
 from bayesift.validation.evaluating import Scheme, cross_validate, on_test
@@ -164,6 +164,8 @@ def evaluate_models(
     is_array = dataset.in_memory and not (dataset.schema.named or dataset.column_names)
     if is_array and not (foreign and all(map(picks_columns, models))):
         refuse_row_numbers(dataset.sample.data)
+        if dataset.finds_units:
+            refuse_subject_numbers(dataset.sample.data)
     if any(_knows_other_rows(model, dataset) for model in refitted):
         dataset.note([REFITTED])
     if test is None:

@@ -37,7 +37,7 @@ MOST_DISAGREEMENT, LEAST_EXPECTED = 0.05, 6
 MOST_IN_LONE_SUBJECTS = 0.9
 MOST_ROWS = 200_000  # in which a column's classes are compared
 # A column is cleared at once if this share of the values that recur in its first rows mix classes.
-FIRST_ROWS, PLAINLY_MIXED = 2000, 0.25
+SCREENED_ROWS, PLAINLY_MIXED = 2000, 0.25
 END_COLUMNS = 8  # the columns of whole numbers that are tried at each end of a wide table
 # In its first rows, a subject's other name has this many values for each pair of it and a subject.
 ALIAS_ROWS, LEAST_MATCHING = 20_000, 0.9
@@ -68,7 +68,7 @@ def find_subjects(
     if repeating := [name for name, codes in named.items() if _repeats(name, codes)]:
         return Units(min(repeating, key=lambda name: named[name].max()))
     for name, content in features.items():
-        if _behaves_as_subject(name, content, labels, encoded):
+        if behaves_as_subject(name, content, labels, encoded):
             return Units(name)
     if not (identifiers or index):
         return Units()
@@ -122,7 +122,7 @@ def _is_bare_id(name: str) -> bool:
 
 
 def _counts_up(content: Content) -> bool:
-    if isinstance(content, tuple) or len(steps := np.diff(content[:FIRST_ROWS])) == 0:
+    if isinstance(content, tuple) or len(steps := np.diff(content[:SCREENED_ROWS])) == 0:
         return False
     return bool(np.count_nonzero(steps == 1) >= LEAST_COUNTING * len(steps))
 
@@ -176,7 +176,7 @@ def other_names(subjects: Any, features: Mapping[str, Content]) -> list[str]:
     return aliases
 
 
-def _behaves_as_subject(
+def behaves_as_subject(
     name: str, content: Content, labels: Ints, encoded: Callable[[Array], Labelled]
 ) -> bool:
     """Whether each value has one class, and rows that are alike. Mere numbers must also be no
@@ -242,11 +242,11 @@ def pure_codes(name: str, content: Content, labels: Ints, numbers: bool = False)
     With `numbers`, also those of any column of whole numbers."""
     fewest = FEWEST_UNITS if (named := named_as_identifier(name)) else FEWEST_UNNAMED_UNITS
     if isinstance(content, tuple):
-        if not (named or len(content[1]) >= fewest) or _plainly_mixed(content[0], labels):
+        if not (named or len(content[1]) >= fewest) or is_plainly_mixed(content[0], labels):
             return None
-    elif not (named or (numbers and not (content[:FIRST_ROWS] % 1 > 0).any())) or _plainly_mixed(
-        content, labels
-    ):
+    elif not (
+        named or (numbers and not (content[:SCREENED_ROWS] % 1 > 0).any())
+    ) or is_plainly_mixed(content, labels):
         return None
     first = slice(MOST_ROWS)
     head = (content[0][first], content[1]) if isinstance(content, tuple) else content[first]
@@ -256,13 +256,15 @@ def pure_codes(name: str, content: Content, labels: Ints, numbers: bool = False)
     return codes if codes.max() + 1 >= fewest else None
 
 
-def _plainly_mixed(values: Array, labels: Ints) -> bool:
-    """Whether the first rows show many values with several classes. A few may mean missing."""
-    order = values[:FIRST_ROWS].argsort()
+def is_plainly_mixed(values: Array, labels: Ints) -> bool:
+    """Whether the first rows show values with several classes: many, as a few may mean missing, or
+    all that recur, as those of a flag do."""
+    order = values[:SCREENED_ROWS].argsort()
     values, labels = values[order], labels[order]
     repeated = values[1:] == values[:-1]
     mixed = len(np.unique(values[1:][repeated & (labels[1:] != labels[:-1])]))
-    return bool(mixed > 3 + PLAINLY_MIXED * np.count_nonzero(repeated[1:] > repeated[:-1]))
+    recurring = np.count_nonzero(repeated[1:] > repeated[:-1]) + repeated[:1].sum()
+    return bool(mixed > 3 + PLAINLY_MIXED * recurring or 1 < mixed == recurring)
 
 
 def _are_few_each(codes: Ints, rows: int) -> bool:
