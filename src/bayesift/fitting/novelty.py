@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesift.arrays import Array, Flags, Floats, Ints, ints, ratio, starts_of
-from bayesift.fitting.credence import class_units, unit_numbers
+from bayesift.fitting.credence import unit_numbers
 from bayesift.fitting.randomized_pca import randomized_pca
 from bayesift.fitting.shareable import shareable_axes, shareable_by_class
 from bayesift.forms.features import Features
@@ -39,15 +40,14 @@ def fit_novelty(data: Labelled) -> tuple[Novelty | None, ConformalQuantiles]:
     halved = len(data) >= HALVED_FROM and np.bincount(data.labels)[data.labels].min() >= 20
     halved = halved and units(data) >= HALVED_FROM / 10
     data = in_folds(data, 2 if halved else min(max(FOLD_VALUES // (numbers.size + 1), 5), FOLDS))
-    novelty, held_out = None, _HeldOutDistances(data)
-    for fold in range(1 if halved else data.fold_count):
-        fitted = np.asarray(data.folds != fold)
-        if novelty := _distance(view, numbers[fitted], data.labels[fitted], unit[fitted]):
-            held_out.add(np.flatnonzero(~fitted), novelty, numbers, np.unique(data.labels[fitted]))
-    if not halved:
-        novelty, fitted = _distance(view, numbers, data.labels, unit), np.ones(len(data), bool)
-    spreads = held_out.spreads()
-    novelty = novelty and replace(novelty, spreads=spreads[np.unique(data.labels[fitted])])
+    held_out, folds = _HeldOutDistances(data), np.arange(1 if halved else data.fold_count + 1)
+    fitted = np.asarray(data.folds != folds[:, None])  # unless halved, the last has all the rows
+    distances = _distances(view, numbers, data.labels, unit, fitted)
+    for rows, distance in zip(fitted[: data.fold_count], distances, strict=False):
+        if distance:
+            held_out.add(np.flatnonzero(~rows), distance, numbers, np.unique(data.labels[rows]))
+    spreads, last = held_out.spreads(), distances[-1]
+    novelty = last and replace(last, spreads=spreads[np.unique(data.labels[fitted[-1]])])
     return novelty, held_out.quantiles(spreads)
 
 
@@ -102,56 +102,95 @@ def _view(data: Labelled) -> View:
     return View(np.count_nonzero(data.block.numbers <= 0, axis=0) == 0, ints(owners), ints(levels))
 
 
-def _distance(view: View, numbers: Floats, labels: Ints, unit: Ints) -> Novelty | None:
-    """In units of the pooled standard deviations, and on principal components if they are many."""
-    if len(numbers) < 2:
-        return None
+def _distances(
+    view: View, numbers: Floats, labels: Ints, unit: Ints, fitted: Flags
+) -> list[Novelty | None]:
+    """A distance for each line of `fitted`, which is fits x rows, or None if no column varies.
+
+    It is in units of the pooled standard deviations. Many columns give way to principal components,
+    which each fit has of its own; with few, all the fits are made at once.
+    """
+    classes = np.count_nonzero(np.bincount(labels))
+    most = min(max(math.isqrt(COVARIANCE_VALUES // classes), 4), MOST_RANK)
+    rank = most if numbers.shape[1] > most else None
+    if rank is None and len(fitted) > 1:
+        return _fitted_together(view, numbers, labels, unit, fitted, None)
+
+    def alone(rows: Flags) -> Novelty | None:
+        chosen = numbers[rows], labels[rows], unit[rows], rows[None, rows]
+        return _fitted_together(view, *chosen, rank)[0] if rows.sum() > 1 else None
+
+    return [*map(alone, fitted)]
+
+
+def _fitted_together(
+    view: View, numbers: Floats, labels: Ints, unit: Ints, fitted: Flags, rank: int | None
+) -> list[Novelty | None]:
+    """As `_distances`. With a `rank` there is one fit, to all the rows, on so many components."""
     labels = ints(np.unique(labels, return_inverse=True)[1])
-    marginals, residuals = _moments(numbers, labels)
-    variance, active = marginals.pooled[0], marginals.varies[0] & (marginals.pooled[0] > 1e-280)
-    active = active & ~_varies_once(numbers)
+    members = (np.arange(labels.max() + 1)[:, None] == labels) * fitted[:, None].astype(np.float64)
+    marginals, residuals = _moments(numbers, labels, members)
+    active = marginals.varies & (marginals.pooled > 1e-280) & ~_varies_once(numbers, fitted)
+    sizes = members.sum(axis=2)
     if not active.any():
-        return None
-    ridge = np.where(np.arange(len(active)) < len(view.rooted), 0, INDICATOR_RIDGE)
-    scale = ratio(active, np.sqrt(variance + ridge))
+        return [None] * len(fitted)
+    ridge = np.where(np.arange(active.shape[1]) < len(view.rooted), 0, INDICATOR_RIDGE)
+    scale = ratio(active, np.sqrt(marginals.pooled + ridge))
     # A missing value sits at its class's mean, and the column keeps its variance.
-    residuals *= scale * np.sqrt(ratio(len(numbers), marginals.count[0]))
-    means, ridge = marginals.apart[0] * scale, ridge * scale**2 + ~active
-    rank = min(max(math.isqrt(COVARIANCE_VALUES // len(means)), 4), MOST_RANK)
+    residuals *= (scale * np.sqrt(ratio(sizes.sum(axis=1)[:, None], marginals.count)))[:, None]
+    means, ridge = marginals.apart * scale[:, None], ridge * scale**2 + ~active
     basis, outside, slack = None, 1.0, 1.0
-    if len(active) > rank:
+    if rank is not None:
         rank = min(rank, max(len(numbers) // 4, 1))
-        basis, outside = _components(residuals + means[labels], rank, unit, active.sum())
+        basis, outside = _components(residuals[0] + means[0, labels], rank, unit, active.sum())
         # So many directions would drown the few in the basis, unless both sums spread alike.
         slack = math.sqrt(max(active.sum() / basis.shape[1] - 1, 1))
         residuals, means, ridge = residuals @ basis, means @ basis, ridge @ basis**2
-    factors = np.linalg.cholesky(_covariances(residuals, labels, unit, means, ridge))
-    whitening = np.tril(np.linalg.inv(factors))
-    none, starts = ints([]), starts_of([])
-    features = Features(marginals.centre[0], scale, none, starts, starts, np.empty((0, 0)), active)
-    shape = means, whitening, (whitening @ means[:, :, None])[:, :, 0], np.zeros(len(means))
-    return Novelty(view, ClassGaussians(features, basis, outside * slack, 0.0, *shape), slack)
+    # A unit lies in one class and one fold, so one of its rows stands for it.
+    firsts = np.unique(unit, return_index=True)[1]
+    classes = _Classes(labels, sizes, members[:, :, firsts].sum(axis=2).astype(int), means)
+    whitening = np.tril(np.linalg.inv(np.linalg.cholesky(_covariances(residuals, classes, ridge))))
+    arrays = means, whitening, (whitening @ means[..., None])[..., 0], np.zeros(sizes.shape)
+    no_categories = ints([]), starts_of([]), starts_of([]), np.empty((0, 0))
+
+    def distance(fit: int) -> Novelty:
+        features = Features(marginals.centre[fit], scale[fit], *no_categories, active[fit])
+        by_class = [each[fit, sizes[fit] > 0] for each in arrays]
+        return Novelty(
+            view, ClassGaussians(features, basis, outside * slack, 0.0, *by_class), slack
+        )
+
+    return [distance(fit) if active[fit].any() else None for fit in range(len(fitted))]
 
 
-def _varies_once(numbers: Floats) -> Flags:
-    """The columns in which a single row differs from the others. No held-out row can show how far
-    such a column strays, since it is constant without that row."""
-    if len(numbers) < 3:
-        return np.zeros(numbers.shape[1], bool)
-    usual = np.sort(numbers[:3], axis=0)[1]
-    once: Flags = np.count_nonzero(numbers != usual, axis=0) == 1
+class _Classes(NamedTuple):
+    """The rows' `labels`, and fits x classes of rows (`sizes`), `units` and `means`."""
+
+    labels: Ints
+    sizes: Floats
+    units: Array
+    means: Floats
+
+
+def _varies_once(numbers: Floats, fitted: Flags) -> Flags:
+    """Fits x columns in which a single row differs from the others. No held-out row can show how
+    far such a column strays, since it is constant without that row."""
+    first = numbers[(~fitted).argsort(axis=1, kind="stable")[:, :3]]
+    usual = np.sort(first, axis=1)[:, first.shape[1] // 2, None]
+    differing = (fitted[:, None].astype(np.float32) @ (numbers != usual))[:, 0]
+    once: Flags = (differing == 1) & (fitted.sum(axis=1, keepdims=True) > 2)
     return once
 
 
-def _moments(numbers: Floats, labels: Ints) -> tuple[Marginals, Floats]:
-    """The class moments, and each row less its class's mean, with 0 where a value is missing."""
-    members = (np.arange(labels.max() + 1)[:, None] == labels).astype(np.float64)
+def _moments(numbers: Floats, labels: Ints, members: Floats) -> tuple[Marginals, Floats]:
+    """From fits x classes x rows of indicators: the class moments, and fits x rows x columns of
+    each value less its class's mean, with 0 where it is missing or its row is not fitted."""
     seen = ~np.isnan(numbers)
     filled, weight = np.where(seen, numbers, 0), members @ seen
     means = ratio(members @ filled, weight)
-    filled -= means[labels]
-    filled *= seen
-    return Marginals(weight[None], means[None], (members @ filled**2)[None]), filled
+    residuals = filled - means.take(labels, axis=1)
+    residuals *= seen & (members.sum(axis=1)[..., None] > 0)
+    return Marginals(weight, means, members @ residuals**2), residuals
 
 
 def _components(points: Floats, rank: int, unit: Ints, features: int) -> tuple[Floats, float]:
@@ -163,40 +202,40 @@ def _components(points: Floats, rank: int, unit: Ints, features: int) -> tuple[F
     return basis, max(float(outside), LEAST_VARIANCE)
 
 
-def _covariances(
-    residuals: Floats, labels: Ints, unit: Ints, means: Floats, ridge: Floats
-) -> Floats:
-    """Each class's covariance, drawn toward the pooled one and then toward its diagonal."""
-    (rows, rank), sizes = residuals.shape, np.bincount(labels)[:, None, None]
-    runs = np.split(residuals[labels.argsort(kind="stable")], sizes.cumsum()[:-1])
-    scatter = np.stack([run.T @ run for run in runs])
-    (scatter,), (summed,) = shareable_by_class(
-        scatter[None], class_units(unit, labels, len(means))[None]
-    )
-    pooled = summed / max(rows - len(means), 1)
-    covariances = (scatter + POOLED_ROWS * pooled) / (sizes - 1 + POOLED_ROWS) * (1 + 1 / sizes)
-    variances = np.einsum("kii->ki", covariances) + ridge + LEAST_VARIANCE
+def _covariances(residuals: Floats, classes: _Classes, ridge: Floats) -> Floats:
+    """Fits x classes of covariances, drawn toward the pooled one and then toward the diagonal."""
+    rank, sizes, present = residuals.shape[2], classes.sizes[..., None, None], classes.sizes > 0
+    runs = (residuals[:, classes.labels == k] for k in range(present.shape[1]))
+    scatter = np.stack([run.swapaxes(1, 2) @ run for run in runs], axis=1)
+    scatter, summed = shareable_by_class(scatter, classes.units)
+    rows, counts = np.maximum(classes.sizes.sum(axis=1), 1), np.maximum(present.sum(axis=1), 1)
+    pooled = summed / np.maximum(rows - counts, 1)[:, None, None]
+    covariances = (scatter + POOLED_ROWS * pooled[:, None]) / (sizes - 1 + POOLED_ROWS)
+    covariances *= 1 + 1 / np.maximum(sizes, 1)
+    variances = np.einsum("fkii->fki", covariances) + ridge[:, None] + LEAST_VARIANCE
     # The correlations' sampling variance over their size, but no more than the rows call for.
-    size = np.vdot(pooled, pooled) - np.square(pooled.diagonal()).sum()
-    shrinkage = min(rank**2 / rows / (size + 1e-9), rank / (rank + rows))
-    covariances *= 1 - max(shrinkage, LEAST_SHRINKAGE)
-    np.einsum("kii->ki", covariances)[...] = variances
+    size = (np.square(pooled) * (1 - np.eye(rank))).sum(axis=(1, 2))
+    shrinkage = np.minimum(rank**2 / rows / (size + 1e-9), rank / (rank + rows))
+    covariances *= 1 - np.maximum(shrinkage, LEAST_SHRINKAGE)[:, None, None, None]
+    np.einsum("fkii->fki", covariances)[...] = variances
     # The emphasis acts on the whitened features, so that the thin directions stay where they are.
-    values, vectors = np.linalg.eigh(covariances.mean(axis=0))
-    root = (vectors * values**0.25) @ (vectors * values**0.25).T
-    emphasis = _emphasis(
-        np.square(residuals) / variances[labels], means[labels] ** 2 / variances.mean(axis=0)
-    )
-    stretch = root / emphasis @ np.linalg.inv(root)
-    stretched: Floats = stretch @ covariances @ stretch.T
+    shares = (present | ~present.any(axis=1, keepdims=True)) / counts[:, None]
+    mean = np.einsum("fk,fkij->fij", shares, covariances)
+    values, vectors = np.linalg.eigh(mean)
+    root, inverse = ((vectors * values[:, None] ** p) @ vectors.swapaxes(1, 2) for p in (0.5, -0.5))
+    within = np.square(np.square(residuals) / variances.take(classes.labels, axis=1))
+    between = np.einsum("fk,fki->fi", classes.sizes, classes.means**2) / np.einsum("fii->fi", mean)
+    emphasis = _emphasis(np.einsum("fri->fi", within) / rows[:, None], between / rows[:, None])
+    stretch = (root / emphasis[:, None] @ inverse)[:, None]
+    stretched: Floats = stretch @ covariances @ stretch.swapaxes(2, 3)
     return stretched
 
 
-def _emphasis(within: Floats, between: Floats) -> Floats:
-    """A factor for each feature, from rows x features squares within and between the classes.
+def _emphasis(kurtosis: Floats, between: Floats) -> Floats:
+    """Fits x features of factors, from the kurtosis within the classes and the variance between.
 
     A new class is likeliest to differ where the known ones do, and outliers say little of it.
     """
-    kurtosis = np.square(within).mean(axis=0).clip(3, 12)
-    emphasis: Floats = ((1 + between.mean(axis=0)).clip(1, 100) / kurtosis) ** 0.25
-    return emphasis / math.sqrt(np.square(emphasis).mean())
+    emphasis = ((1 + between).clip(1, 100) / kurtosis.clip(3, 12)) ** 0.25
+    scaled: Floats = emphasis / np.sqrt(np.square(emphasis).mean(axis=1, keepdims=True))
+    return scaled
