@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, ratio
-from bayesift.compute.threads import serial_blas
+from bayesift.arrays import Array, Floats, Ints, ratio
+from bayesift.compute.threads import parallel_map, serial_blas
 from bayesift.errors import InputError
 from bayesift.fitting.panel_features import MOST_SHARES, Features, panel_features
 from bayesift.fitting.recipe import Recipe
 from bayesift.fitting.steps import check_method
 from bayesift.progress import task
+from bayesift.table.block import PIECE
 from bayesift.table.folds import generator, in_folds, units
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import post_stratified, sample
@@ -67,62 +68,65 @@ def choose_columns(data: Labelled, recipe: Recipe) -> list[int]:
     if np.count_nonzero(rows.class_shares) > 1:
         with serial_blas(), task("Choosing the columns"):
             features = panel_features(rows, recipe.reads_text, "dates" in recipe.step_methods())
-            reading, shrinkage = _best_trial(features, rows, min(size, MOST_TRIED), random)
-            path = _forward(features[reading], rows, size, shrinkage)
+            reading, shrinkage = _best_trial(
+                features, rows, min(size, MOST_TRIED), random, recipe.n_jobs
+            )
+            moments = _Moments.of(features[reading], rows, rows.kernel_weights, size)
+            path = _forward(moments, size, shrinkage)
         chosen += dict.fromkeys(features[reading].owners[:, path.features].T.ravel().tolist())
     return chosen or [0]
 
 
 def _best_trial(
-    features: dict[str, Features], rows: Labelled, size: int, random: np.random.Generator
+    features: dict[str, Features],
+    rows: Labelled,
+    size: int,
+    random: np.random.Generator,
+    n_jobs: int | None,
 ) -> tuple[str, float]:
     """The first of TRIALS whose inner folds' Brier score is within a standard error of the best."""
     if units(rows) < 2 * FOLDS:
         return TRIALS[0]
     rows = in_folds(rows, FOLDS, random)
-    scores = np.zeros((len(TRIALS), len(rows), len(rows.classes)))
-    for fold in range(FOLDS):
-        test, training = (np.flatnonzero(part) for part in (rows.folds == fold, rows.folds != fold))
-        for trial, (reading, shrinkage) in zip(scores, TRIALS, strict=True):
-            path = _forward(features[reading], rows, size, shrinkage, training)
-            trial[test] = features[reading].values[np.ix_(test, path.features)] @ path.slopes
-            trial[test] += path.shifts
-    weights = rows.kernel_weights / rows.kernel_weights.sum()
-    losses = np.array(
-        [
-            min((_brier(trial * t, rows) for t in TEMPERATURES), key=lambda loss: loss @ weights)
-            for trial in scores
-        ]
-    )
+    weights, shares = rows.kernel_weights / rows.kernel_weights.sum(), rows.class_shares
+    tempered = np.zeros((len(TRIALS), len(TEMPERATURES), len(rows)))
+
+    def try_fold(fold: int) -> None:
+        test, training = np.flatnonzero(rows.folds == fold), weights * (rows.folds != fold)
+        moments = {name: _Moments.of(each, rows, training, size) for name, each in features.items()}
+        for losses, (reading, shrinkage) in zip(tempered, TRIALS, strict=True):
+            path = _forward(moments[reading], size, shrinkage)
+            scores = path.slopes.T @ features[reading].values[np.ix_(test, path.features)].T
+            losses[:, test] = _brier(scores + path.shifts[:, None], rows.labels[test], shares)
+
+    parallel_map(try_fold, range(FOLDS), n_jobs if len(rows) * rows.block.width > PIECE else 1)
+    losses = tempered[np.arange(len(TRIALS)), (tempered @ weights).argmin(axis=1)]
     excess = losses - losses[(losses @ weights).argmin()]
     means = excess @ weights
     errors = np.sqrt(np.square(excess - means[:, None]) @ weights / units(rows))
     return TRIALS[int((means <= errors + 1e-9).argmax())]
 
 
-def _brier(scores: Floats, rows: Labelled) -> Floats:
-    shares = np.exp((scores - scores.max(axis=1, keepdims=True)).clip(-600)) * rows.class_shares
-    shares /= shares.sum(axis=1, keepdims=True)
-    shares[np.arange(len(rows)), rows.labels] -= 1
-    losses: Floats = np.square(shares).sum(axis=1)
+def _brier(scores: Floats, labels: Ints, prior: Floats) -> Floats:
+    """TEMPERATURES x rows, from classes x rows of scores."""
+    shares = np.multiply.outer(TEMPERATURES, (scores - scores.max(axis=0)).clip(-600))
+    np.exp(shares, out=shares)
+    shares *= prior[:, None]
+    total, right = shares.sum(axis=1), shares[:, labels, np.arange(len(labels))]
+    shares /= total[:, None]
+    losses: Floats = np.einsum("tkr,tkr->tr", shares, shares) - 2 * right / total + 1
     return losses
 
 
-def _forward(
-    features: Features, rows: Labelled, size: int, shrinkage: float, among: Array | None = None
-) -> Path:
+def _forward(moments: "_Moments", size: int, shrinkage: float) -> Path:
     """Each step adds the feature that most lowers the Bhattacharyya bound on the discriminant's
-    errors, until they belong to `size` columns. Only the rows `among` count, if given.
+    errors, until they belong to `size` columns.
 
     A pivoted Cholesky factor of the shrunken correlations takes from every feature what the chosen
     ones explain, so a step costs one product with the rows.
     """
-    weights = rows.kernel_weights
-    if among is not None:
-        weights = np.bincount(among, weights[among], len(rows)).astype(float)
-    moments = _Moments.of(features, rows, weights / weights.sum(), max(SCREENED, 4 * size))
     kept, means, residuals, pairs = moments.kept, moments.means, moments.residuals, moments.pairs
-    steps, (first, second) = min(4 * (size + MOST_SHARES), len(kept)), features.owners[:, kept]
+    steps, (first, second) = min(4 * (size + MOST_SHARES), len(kept)), moments.owners
     variances, factor = np.ones(len(kept)), np.zeros((steps, len(kept)))
     chosen, whitened, owners = list[int](), np.zeros((len(factor), len(means))), set[int]()
     distances = np.zeros((len(pairs.first), 1))
@@ -130,15 +134,14 @@ def _forward(
         added = pairs.squares(means) / variances
         bounds = pairs.bound(distances + added)
         bounds[chosen] = np.inf
-        if len(owners) == size - 1:  # no room for a pair
+        if len(owners) == size - 1 and (first != second).any():  # no room for a pair
             bounds[(first != second) & ~np.isin([first, second], [*owners]).any(axis=0)] = np.inf
         best, step = int(bounds.argmin()), len(chosen)
         if bounds[best] == np.inf:
             break
         spread = np.sqrt(variances[best])
-        line = (1 - shrinkage) * (residuals[best] @ residuals.T) - factor[:step, best] @ factor[
-            :step
-        ]
+        correlations = residuals[:, best] @ residuals / (moments.spreads[best] * moments.spreads)
+        line = (1 - shrinkage) * correlations - factor[:step, best] @ factor[:step]
         factor[step], whitened[step] = line / spread, means[:, best] / spread
         factor[step, best], distances = spread, distances + added[:, [best]]
         means = means - np.outer(whitened[step], factor[step])
@@ -174,6 +177,8 @@ class _Pairs(NamedTuple):
     def bound(self, distances: Floats) -> Floats:
         """The log of the bound, for each column of pairs x features of squared distances."""
         logs = self.logs - distances / 8
+        if len(logs) == 1:
+            return logs.round(12).ravel()
         top = logs.max(axis=0, initial=-1e300)
         bounds: Floats = top + np.log(np.exp((logs - top).clip(-600)).sum(axis=0) + 1e-300)
         return bounds.round(12)  # ties must not hang on the order of the sums
@@ -181,9 +186,10 @@ class _Pairs(NamedTuple):
 
 class _Moments(NamedTuple):
     """The `kept` features, as `centres` and `spreads` standardise them within classes: classes x
-    features of `means`, and features x rows of `residuals`, whose products are correlations."""
+    features of `means`. The products of rows x features of `residuals` are covariances."""
 
     kept: Array
+    owners: Ints
     centres: Floats
     spreads: Floats
     means: Floats
@@ -191,8 +197,9 @@ class _Moments(NamedTuple):
     pairs: _Pairs
 
     @staticmethod
-    def of(features: Features, rows: Labelled, weights: Floats, most: int) -> "_Moments":
-        """The `most` features that vary and have the lowest bounds on their own."""
+    def of(features: Features, rows: Labelled, weights: Floats, size: int) -> "_Moments":
+        """The features that vary and have the lowest bounds on their own, for a panel's `size`."""
+        weights, most = weights / weights.sum(), max(SCREENED, 4 * size)
         values, members = features.values, np.zeros((len(rows.classes), len(rows)))
         members[rows.labels, np.arange(len(rows))] = weights
         shares, centres = members.sum(axis=1), weights @ values
@@ -202,8 +209,13 @@ class _Moments(NamedTuple):
         usable = np.flatnonzero((total > 1e-12 * squares) & (features.reliability > 0))
         within = np.maximum(total - shares @ np.square(means), LEAST_VARIANCE * total)[usable]
         scaled = means[:, usable] * features.reliability[usable] / np.sqrt(within)
-        best = np.sort(np.argsort(pairs.bound(pairs.squares(scaled)), kind="stable")[:most])
+        best = np.arange(len(usable))
+        if len(usable) > most:
+            best = np.sort(np.argsort(pairs.bound(pairs.squares(scaled)), kind="stable")[:most])
         kept, spreads = usable[best], np.sqrt(within[best])
-        residuals = values[:, kept] - (centres[kept] + means[:, kept])[rows.labels]
-        residuals = np.ascontiguousarray((residuals * np.sqrt(weights)[:, None] / spreads).T)
-        return _Moments(kept, centres[kept], spreads, scaled[:, best], residuals, pairs)
+        residuals = values.take(used := np.flatnonzero(weights), axis=0)
+        residuals = residuals.take(kept, axis=1) if len(kept) < len(centres) else residuals
+        residuals -= (centres[kept] + means[:, kept]).take(rows.labels[used], axis=0)
+        residuals *= np.sqrt(weights[used])[:, None]
+        owners = features.owners[:, kept]
+        return _Moments(kept, owners, centres[kept], spreads, scaled[:, best], residuals, pairs)

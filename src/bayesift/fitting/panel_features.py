@@ -83,11 +83,9 @@ def _word_shares(rows: Labelled, column: int) -> Features:
 def _readings(rows: Labelled) -> dict[str, Features]:
     """With the numbers as "normal" scores of their ranks, and as "values" whose far outliers are
     clipped. A missing number is at the centre of both. The rows have weights."""
-    from scipy.stats import rankdata  # slow to import, and only a panel needs it
-
     numbers, owners = _numbers(rows)
     missing = np.isnan(numbers)
-    ranks = rankdata(np.where(missing, np.inf, numbers), axis=0)
+    ranks = _midranks(np.where(missing, np.inf, numbers))
     ranks = np.where(missing, 0.5, (ranks - 0.5) / (~missing).sum(axis=0).clip(1))
     scores, exact = ndtri(ranks), np.ones(len(owners))
     slots = np.where(missing, 0, 1 + (BINS * ranks).astype(np.int32))
@@ -98,6 +96,17 @@ def _readings(rows: Labelled) -> dict[str, Features]:
         "normal": Features(scores, owners, exact).beside(shares),
         "values": Features(_clipped(numbers, ranks), owners, exact).beside(shares),
     }
+
+
+def _midranks(numbers: Floats) -> Floats:
+    """Within each column, from 1. scipy.stats has them too, but is slow to import."""
+    lines, rows = np.ascontiguousarray(numbers.T), len(numbers)
+    order = (lines.argsort() + rows * np.arange(len(lines))[:, None]).ravel()
+    ordered, starts = lines.take(order), np.ones(lines.size + 1, bool)
+    starts[1:-1], starts[::rows] = ordered[1:] != ordered[:-1], True
+    sizes, ranks = np.diff(firsts := np.flatnonzero(starts)), np.empty(lines.size)
+    ranks[order] = (firsts[:-1] % rows + (sizes + 1) / 2).repeat(sizes)
+    return np.ascontiguousarray(ranks.reshape(lines.shape).T)
 
 
 def _numbers(rows: Labelled) -> tuple[Floats, Ints]:
