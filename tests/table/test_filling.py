@@ -35,3 +35,15 @@ def test_predicting_with_an_imputing_model_does_not_import_narwhals(shell):
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "polars" in run.stderr.split() and "narwhals" not in run.stderr.split()
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_flag_that_is_never_false_is_filled(frame):
+    filled = bs.BaggedImputer().fit_transform(frame({"x": range(4), "flag": [True] * 3 + [None]}))
+    assert list(filled["flag"]) == [True] * 4
+
+
+def test_rows_by_name_are_filled_into_an_array():
+    rows = [{"x": 4, "word": "a"}, {"word": "a"}, {"x": 4}]
+    assert bs.BaggedImputer().fit_transform(rows).tolist() == [[4, "a"]] * 3
+    assert bs.BaggedImputer().fit_transform({"x": [4, None, 4]}).tolist() == [[4]] * 3

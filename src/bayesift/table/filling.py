@@ -9,7 +9,7 @@ from bayesift.arrays import Array, Floats
 from bayesift.table.block import Block
 from bayesift.table.opening import open_columns
 from bayesift.table.schema import Schema
-from bayesift.table.values import distinct, is_a, level_text
+from bayesift.table.values import distinct, is_a, level_text, take
 
 EPOCH = datetime(1970, 1, 1)
 
@@ -21,11 +21,12 @@ def native_values(table: Any, schema: Schema, block: Block) -> list[Any]:
     natives: list[Any] = []
     for at, levels in enumerate(schema.levels):
         if not schema.is_numeric(at):
-            values = {level_text(v): v for v in distinct(source.cells(at))[1] if v is not None}
+            values: dict[str, Any] = {"false": False, "true": True}  # a flag has both as levels
+            values |= {level_text(v): v for v in distinct(source.cells(at))[1] if v is not None}
             natives.append(np.array([values[level] for level in levels or ()], dtype=object))
         elif source.matrix is None:
             first = np.isnan(block.numbers[:, schema.slots[at]]).argmin(axis=0, keepdims=True)
-            natives.append(_zero_like(_cells(source.column(at), first)))
+            natives.append(_zero_like(take(source.column(at), first)))
         else:
             natives.append(None)
     return natives
@@ -41,7 +42,7 @@ def with_missing_filled(
     """
     source = open_columns(table)
     is_pandas = is_a(table, "pandas", "DataFrame")
-    is_frame = is_pandas or (source.names is not None and not isinstance(table, np.ndarray))
+    is_frame = is_pandas or is_a(table, "polars", "DataFrame") or hasattr(table, "column_names")
     if not (is_frame or schema.categorical):
         return after.numbers
     fill = _fill_pandas if is_pandas else _fill_polars if is_frame else _fill_array
@@ -50,7 +51,7 @@ def with_missing_filled(
         column = source.cells(at) if isinstance(native, np.ndarray) else source.column(at)
         if isinstance(native, np.ndarray):
             rows = np.flatnonzero((before.codes[:, slot] < 0) & (after.codes[:, slot] >= 0))
-            codes, values = distinct(_cells(column, rows))
+            codes, values = distinct(take(column, rows))
             rows = rows[np.array([value is None for value in values], bool)[codes]]
             fills = native[after.codes[rows, slot]].tolist()
         else:
@@ -60,7 +61,7 @@ def with_missing_filled(
         column = table.iloc[:, at] if is_pandas else column
         columns.append(fill(column, rows, fills) if len(rows) else column)
     if not is_frame:
-        return np.column_stack([column.astype(object) for column in columns])
+        return np.column_stack([np.asarray(column).astype(object) for column in columns])
     if is_pandas:
         import pandas
 
@@ -69,10 +70,6 @@ def with_missing_filled(
 
     frame = polars.DataFrame(columns)
     return frame.to_arrow() if is_a(table, "pyarrow", "Table") else frame
-
-
-def _cells(column: Any, rows: Array) -> Any:
-    return getattr(column, "iloc", column)[rows]
 
 
 def _zero_like(cell: Any) -> Any:
@@ -98,7 +95,7 @@ def _from_days(numbers: Floats, zero: Any) -> Any:
 
 
 def _fill_array(column: Array, rows: Array, fills: Any) -> Array:
-    column = column.astype(object)
+    column = np.asarray(column).astype(object)
     column[rows] = fills
     return column
 
