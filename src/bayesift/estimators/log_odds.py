@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bayesift.arrays import Array, Floats
+from bayesift.compute.threads import parallel_map
 from bayesift.errors import InputError
 from bayesift.fitting.merging import combine
 from bayesift.fitting.recipe import check_number
@@ -15,7 +16,7 @@ from bayesift.model.priors import among_present
 from bayesift.recipes.counting import CountingRecipe
 from bayesift.table.encoding import conform
 from bayesift.table.labelled import Labelled
-from bayesift.terms.log_odds import encoding_tables, log_odds_names
+from bayesift.terms.log_odds import encoding_table, log_odds_names
 
 
 class LogOddsEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -118,13 +119,18 @@ class LogOddsEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         schema = self.summary_.schema
-        block, tables = conform(X, schema), encoding_tables(self.summary_, self.alpha)
-        return np.column_stack(
-            [
-                block.numbers[:, at] if kind.is_numeric else tables[at][block.codes[:, at] + 1]
-                for kind, at in zip(schema.kinds, schema.slots, strict=True)
-            ]
-        )
+        block, (table, firsts) = conform(X, schema), encoding_table(self.summary_, self.alpha)
+        owners = np.append(schema.numeric, np.repeat(schema.categorical, table.shape[1]))
+        order, out = owners.argsort(kind="stable"), np.empty((len(block), len(owners)))
+
+        def write(rows: slice) -> None:
+            piece = block[rows]
+            odds = table.take(piece.codes + (firsts + 1), axis=0)
+            both = piece.numbers, odds.reshape(len(piece), len(owners) - len(schema.numeric))
+            np.concatenate(both, axis=1).take(order, axis=1, out=out[rows], mode="clip")
+
+        parallel_map(write, block.pieces(len(owners)))
+        return out
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns that `transform` gives.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats
+from bayesift.arrays import Array, Floats, Ints
 from bayesift.stats.counts import Counts
 from bayesift.stats.summary import Summary
 
@@ -18,16 +18,15 @@ def log_odds(counts: Floats, alpha: float) -> Floats:
     return odds[..., 1:, :] if counts.shape[-2] == 2 else odds
 
 
-def encoding_tables(summary: Summary, alpha: float) -> list[Floats]:
-    """For each categorical column, (1 + level) x log-odds. Row 0 is for missing or new levels."""
+def encoding_table(summary: Summary, alpha: float) -> tuple[Floats, Ints]:
+    """Places x log-odds, and each categorical column's first place. That is for its missing values
+    and new levels, and its levels follow."""
     summary = summary.as_frequencies()
     (counts,), overall = summary.parts, summary.weight.T
     assert isinstance(counts, Counts)
-    tables = []
-    for table in counts.grid.split(counts.counts[0]):
-        seen = table.any(axis=0) & (np.arange(table.shape[1]) > 0)
-        tables.append(log_odds(np.where(seen, table, overall), alpha).T)
-    return tables
+    seen, firsts = counts.counts[0].any(axis=0), counts.grid.starts[:-1]
+    seen[firsts] = False
+    return log_odds(np.where(seen, counts.counts[0], overall), alpha).T.copy(), firsts
 
 
 def log_odds_names(name: str, classes: Array) -> list[str]:
