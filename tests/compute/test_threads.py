@@ -1,12 +1,14 @@
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from tables import SUMMARY_MODELS, numbers
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayesift as bs
+from bayesift.compute import threads
 from bayesift.compute.threads import serial_blas
 
 
@@ -38,13 +40,20 @@ def test_a_forked_child_works():
 
 
 def test_blas_has_one_thread_until_the_last_caller_leaves():
-    def threads():
+    def counts():
         return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
 
     with threadpool_limits(2, "blas"):
-        before = threads()
+        before = counts()
         with serial_blas():
             with pytest.raises(KeyError), serial_blas():
                 raise KeyError
-            assert threads() == {1}
-        assert threads() == before
+            assert counts() == {1}
+        assert counts() == before
+
+
+def test_one_job_keeps_the_checks_and_the_encoding_on_the_callers_thread(monkeypatch):
+    X, y = numbers(30_000, 6)
+    frame = pl.DataFrame(X).with_columns(p=pl.col("column_0") > 0, q=pl.col("column_1") > 0)
+    monkeypatch.setattr(threads._state, "pool", None)  # to give it work would raise
+    assert bs.NaiveBayes(n_jobs=1).fit(frame, y).predict(frame).shape == y.shape

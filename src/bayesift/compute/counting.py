@@ -25,17 +25,20 @@ def add_to_bins(
     for start in range(0, len(numbers), len(line)):
         tile, own = numbers[start : start + len(line)], weights[start:]
         for column in range(len(edges)):
+            for row in range(len(tile)):
+                line[row] = tile[row, column]
             missing = 0.0
             for row in range(len(tile)):
-                line[row] = value = tile[row, column]
-                missing += own[row] if value != value else 0.0
+                weight = own[row]
+                missing += weight if line[row] != line[row] else 0.0
             totals[column, 0] += missing
             # One loop gives every tail, so that the two around an empty bin are exactly equal.
             higher = 0.0
             for at in range(edges.shape[1], -1, -1):
                 edge, tail = edges[column, at - 1] if at else -np.inf, 0.0
                 for row in range(len(tile)):
-                    tail += own[row] * (line[row] > edge)
+                    weight = own[row]
+                    tail += weight if line[row] > edge else 0.0
                 totals[column, at + 1] += tail - higher
                 higher = tail
 

@@ -3,9 +3,10 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -33,6 +34,7 @@ def cores() -> int:
     return int(cpu_count())
 
 
+_default_jobs = ContextVar[int | None]("default_jobs", default=None)
 _state = _State()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _State.__init__(_state))
@@ -69,6 +71,16 @@ def serial_blas() -> AbstractContextManager[None]:
     return _SerialBlas()
 
 
+@contextmanager
+def default_threads(n_jobs: int | None) -> Iterator[None]:
+    """Give `n_jobs` to the calls of `parallel_map` that have none of their own."""
+    token = _default_jobs.set(n_jobs)
+    try:
+        yield
+    finally:
+        _default_jobs.reset(token)
+
+
 def parallel_map(work: Callable[[T], R], items: Sequence[T], n_jobs: int | None = None) -> list[R]:
     """`work` on each item, in order. The caller works too, and nested calls stay on its thread.
 
@@ -76,6 +88,7 @@ def parallel_map(work: Callable[[T], R], items: Sequence[T], n_jobs: int | None 
     """
     if len(items) < 2 or getattr(_state.local, "busy", False):
         return [work(item) for item in items]
+    n_jobs = n_jobs or _default_jobs.get()
     threads = n_jobs if n_jobs and n_jobs > 0 else max(cores() + 1 + (n_jobs or -1), 1)
     results: dict[int, R] = {}
     errors: dict[int, BaseException] = {}

@@ -11,13 +11,19 @@ from bayesift.model.model import Model
 from bayesift.sources.dataset import Dataset
 from bayesift.sources.passes import Job, Part
 from bayesift.table.labelled import Labelled
-from bayesift.table.new_rows import MOST_DENSE_COLUMNS, lowest_draws
+from bayesift.table.new_rows import MOST_DENSE_COLUMNS
 from bayesift.table.recoding import concatenated
-from bayesift.table.sampling import post_stratified, sample, scattered_rows, uniform_draws
+from bayesift.table.sampling import (
+    RowBounds,
+    lowest_draws,
+    post_stratified,
+    sample,
+    scattered_rows,
+    uniform_draws,
+)
 
-# Bounds on the rows, on their values, and on the rows from below. A fit that only sums its rows is
-# so quick that it can afford to copy few.
-BOUNDS, QUICK_BOUNDS = (10_000, 2**20, 300), (2048, 2**16, 50)
+# A fit that only sums its rows is so quick that it can afford to copy few.
+BOUNDS, QUICK_BOUNDS = RowBounds(10_000, 2**20, 300), RowBounds(2048, 2**16, 50)
 MOST_PARTS = 16  # of a sample in blocks, before they are joined
 
 
@@ -31,7 +37,7 @@ class Drawn(NamedTuple):
     def of(part: Part) -> "Drawn":
         data, before = part.data, part.before.total() - part.before[None]
         draws = uniform_draws(len(data), 0, before)
-        rows = lowest_draws(draws, _size(data, QUICK_BOUNDS), before + len(data))
+        rows = lowest_draws(draws, QUICK_BOUNDS.rows(len(data.schema.names)), before + len(data))
         return Drawn([data[rows]], [draws[rows]])
 
     def merge(self, other: "Drawn") -> "Drawn":
@@ -40,7 +46,7 @@ class Drawn(NamedTuple):
 
     def joined(self) -> "Drawn":
         data, draws = concatenated(self.parts), np.concatenate(self.draws)
-        rows = lowest_draws(draws, _size(data, QUICK_BOUNDS))
+        rows = lowest_draws(draws, QUICK_BOUNDS.rows(len(data.schema.names)))
         return Drawn([data[rows]], [draws[rows]])
 
 
@@ -53,7 +59,7 @@ def with_histograms(model: Model, dataset: Dataset, drawn: Drawn | None = None) 
     if data.block.is_sparse and len(data.schema.names) > MOST_DENSE_COLUMNS:
         return model
     quick = model.summary is not None and model.calibration is None
-    size = _size(data, QUICK_BOUNDS if quick else BOUNDS)
+    size = (QUICK_BOUNDS if quick else BOUNDS).rows(len(data.schema.names))
     if data.weights is not None:
         data = _as_frequencies(data)
     data = data if drawn else dataset.in_proportion(data)
@@ -64,11 +70,6 @@ def with_histograms(model: Model, dataset: Dataset, drawn: Drawn | None = None) 
     copies = quick and dataset.finds_units and data.groups is None
     kept = KeptSample(rows, model.schema.levels, group_size(data.groups), copies)
     return replace(model, histograms=kept)
-
-
-def _size(data: Labelled, bounds: tuple[int, int, int]) -> int:
-    most, values, least = bounds
-    return min(max(values // len(data.schema.names), least), most)
 
 
 def _as_frequencies(data: Labelled) -> Labelled:

@@ -16,9 +16,9 @@ from bayesift.model.model import Model
 from bayesift.table.block import Block
 from bayesift.table.encoding import conform_quietly, tell_of_strangers
 from bayesift.table.new_rows import NEW, NewRows
+from bayesift.table.sampling import RowBounds
 
-# Bounds on the new rows that are sampled, on their values, and on the rows from below.
-THOROUGH, QUICK = (20_000, 2**21, 300), (1000, 2**15, 50)
+THOROUGH, QUICK = RowBounds(20_000, 2**21, 300), RowBounds(1000, 2**15, 50)  # of the new rows
 LEAST_ROWS = 5  # of a table in memory; fewer could seldom show drift, and are wanted at once
 CLEAR_SHARE = 0.15  # of the rows that cross a column's centre; a gross shift moves more
 STRANGER_ALARMS = 0.02  # bounds the runs that wrongly tell of a column without a known level
@@ -40,9 +40,8 @@ class ColumnDrift(NamedTuple):
 class Monitor:
     """Samples the blocks of a table for a model, and compares the sample with its training rows."""
 
-    def __init__(self, model: Model, bounds: tuple[int, int, int] = QUICK) -> None:
-        most, values, least = bounds
-        self.model, self.size = model, min(max(values // len(model.schema.names), least), most)
+    def __init__(self, model: Model, bounds: RowBounds = QUICK) -> None:
+        self.model, self.size = model, bounds.rows(len(model.schema.names))
 
     def encode(self, table: Any) -> Block:
         """The table in the model's schema. A column without any level that the model knows is told
@@ -72,7 +71,7 @@ class Monitor:
         if not isinstance(table, np.ndarray) or self.model.schema.categorical:
             return True
         if kept is None:
-            return len(block) * block.width > 16 * QUICK[1]
+            return len(block) * block.width > 16 * QUICK.values
         (centres, old, rows), some = kept.split, block[:: 1 + 4 * len(block) // self.size].numbers
         apart = np.maximum.reduce(np.abs(shares_above(some, centres) - old))
         chance = (1 / rows + 1 / len(some)) * (1 + math.log(len(old)) / 2)

@@ -67,40 +67,50 @@ class Checker:
         exact = exact_columns(opened, roles.target, rows.apart.target, reading.exact_spelling)
         if roles.target is None and (self.growing or not self.trained):
             exact |= {None}  # scikit-learn's wrappers count the classes of y for themselves
-        cleaner = Cleaner(roles, missing=reading.missing, exact=exact)
-        if model := self.trained:
-            if self.growing or not source.from_file:  # else the reader has seen to them
-                cleaner = replace(
-                    cleaner, missing=(*reading.missing, *missing_texts(model.details))
-                )
-                cleaner = replace(cleaner, text=TextReader.like(model.schema, model.details))
-            known = replace(
-                cleaner, schema=model.schema, classes=model.classes, growing=self.growing
-            )
-            column, parts, given = model.details.get("source", {}).get("units", (None, 0, False))
-            present = column is not None and (column in names or column in opened.index())
-            if present and (given or self.find_units) and not self.has_groups(rows):
-                known = replace(known, units=Units(column, parts))
-            return check_later(later, known)
-        if reading.categorical:
-            found = (find_column(name, names, "--categorical") for name in reading.categorical)
-            cleaner = replace(cleaner, categorical=tuple(found))
-        cleaner = replace(cleaner, free_text=declared_text(names, how))
+        if self.trained:
+            return check_later(later, self._like_training(self.trained, later, roles, exact))
+        categorical = tuple(find_column(n, names, "--categorical") for n in reading.categorical)
+        texts, reader = declared_text(names, how), TextReader()
         if not source.from_file:
-            cleaner = replace(cleaner, text=self._text_reader(opened, cleaner))
-        return (
-            check_table(rows, opened, cleaner, how) if opened.names else check_later(later, cleaner)
+            dropped = (find_column(name, names, "--drop") for name in reading.drop)
+            skipped = {*roles, *categorical, *(texts or ()), *dropped}
+            numeric = numeric_columns(reading.numeric, names, categorical)
+            reader = TextReader.of(opened, skipped, numeric, reading.missing)
+        cleaner = Cleaner(
+            roles,
+            categorical=categorical,
+            missing=reading.missing,
+            text=reader,
+            exact=exact,
+            free_text=texts,
+        )
+        return check_table(rows, opened, cleaner, how) if names else check_later(later, cleaner)
+
+    def _like_training(
+        self, model: Trained, rows: RawBlock, roles: Roles, exact: frozenset[str | None]
+    ) -> Cleaner:
+        """The cleaner that reads some opened rows as the model's training table was read."""
+        missing, text, units = self.reading.missing, TextReader(), Units()
+        if self.growing or not self.source.from_file:  # else the reader has seen to them
+            missing = (*missing, *missing_texts(model.details))
+            text = TextReader.like(model.schema, model.details)
+        column, parts, given = model.details.get("source", {}).get("units", (None, 0, False))
+        present = column is not None and column in (*(rows.table.names or ()), *rows.table.index())
+        if present and (given or self.find_units) and not self.has_groups(rows):
+            units = Units(column, parts)
+        return Cleaner(
+            roles,
+            missing=missing,
+            schema=model.schema,
+            classes=model.classes,
+            growing=self.growing,
+            units=units,
+            text=text,
+            exact=exact,
         )
 
     def has_groups(self, rows: RawBlock) -> bool:
         return self.roles.groups is not None or rows.apart.groups is not None
-
-    def _text_reader(self, opened: Opened, cleaner: Cleaner) -> TextReader:
-        names, reading = opened.names or (), self.reading
-        dropped = (find_column(name, names, "--drop") for name in reading.drop)
-        skipped = {*cleaner.names, *cleaner.categorical, *(cleaner.free_text or ()), *dropped}
-        numeric = numeric_columns(reading.numeric, names, cleaner.categorical)
-        return TextReader.of(opened, skipped, numeric, reading.missing)
 
     def in_memory(
         self, rows: RawBlock, n_jobs: int | None, opened: Opened | None = None

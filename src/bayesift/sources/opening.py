@@ -6,6 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
+from bayesift.compute.threads import default_threads
 from bayesift.errors import InputError, listing, suggestion
 from bayesift.files.options import ReadOptions, option_texts
 from bayesift.files.source import Source
@@ -21,7 +22,7 @@ from bayesift.table.checks.units import ARRAY_OPT_OUT
 from bayesift.table.labelled import Labelled
 from bayesift.table.labels import one_column
 from bayesift.table.lost_columns import missing_details
-from bayesift.table.opening import open_columns, refuse_other_order
+from bayesift.table.opening import Opened, open_columns, refuse_other_order
 from bayesift.table.panel import PANEL, panel_by_position
 from bayesift.table.values import is_a
 
@@ -96,30 +97,46 @@ def open_dataset(
         refuse_other_order(table, values, word)
     if not (trained or options or isinstance(table, TableSource) or is_elsewhere(table)):
         opened = open_columns(table)
-    if opened and opened.names is None:  # an array has no names to check
-        data = Labelled.of(opened, *roles).at_hand(n_jobs).numbered()
-        names = None if groups is None else one_column(groups, len(data), "groups")
-        dataset = Dataset(Part(data, n_jobs, groups=names))
-        dataset.table, dataset.groups_given, dataset.finds_units = table, groups is not None, True
-        dataset.opt_out = ARRAY_OPT_OUT
-        dataset.details = missing_details(dataset.sample.data.block, dataset.schema)
-        if opened.contents:
-            dataset.note(numbers_in_text(opened, dataset.schema.names))
-        return dataset
+    with default_threads(n_jobs):
+        if opened and opened.names is None:
+            return _array_dataset(table, opened, roles, n_jobs)
+        checker = _checker(table, roles, trained, growing, beside or {}, options)
+        first, is_whole = checker.source.start()
+        if is_whole:
+            return checker.in_memory(first, n_jobs, opened)
+        from bayesift.sources.streamed import Streamed
+
+        return Streamed(checker, first, seed, n_jobs)
+
+
+def _array_dataset(table: Any, opened: Opened, roles: Roles, n_jobs: int | None) -> Dataset:
+    """An array has no names, and so gets none of the checks that set columns aside."""
+    data, groups = Labelled.of(opened, *roles).at_hand(n_jobs).numbered(), roles.groups
+    names = None if groups is None else one_column(groups, len(data), "groups")
+    dataset = Dataset(Part(data, n_jobs, groups=names))
+    dataset.table, dataset.groups_given, dataset.finds_units = table, groups is not None, True
+    dataset.opt_out, dataset.details = ARRAY_OPT_OUT, missing_details(data.block, data.schema)
+    if opened.contents:
+        dataset.note(numbers_in_text(opened, data.schema.names))
+    return dataset
+
+
+def _checker(
+    table: Any,
+    roles: Roles,
+    trained: Trained | None,
+    growing: bool,
+    beside: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> Checker:
     table = used_columns(table, trained) if trained else table
-    wanted = [name for name in (beside or {}).values() if isinstance(name, str)]
+    wanted = [name for name in beside.values() if isinstance(name, str)]
     source, reading = _open_with_ids(table, roles, None if growing else trained, options, wanted)
     named = _named_and_apart(roles)[0]
     named = named._replace(target=getattr(source, "target", named.target))
     keep, find_units = option_texts(options.get("keep")), options.get("find_units", True)
     kinds = option_texts(options.get("text")), option_texts(options.get("categorical"))
-    checker = Checker(source, named, reading, keep, trained, growing, find_units, *kinds)
-    first, is_whole = source.start()
-    if is_whole:
-        return checker.in_memory(first, n_jobs, opened)
-    from bayesift.sources.streamed import Streamed
-
-    return Streamed(checker, first, seed, n_jobs)
+    return Checker(source, named, reading, keep, trained, growing, find_units, *kinds)
 
 
 def _open_with_ids(

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from bayesift.arrays import Array
+from bayesift.compute.threads import default_threads
 from bayesift.errors import tell_of
 from bayesift.sources.dataset import Trained
 from bayesift.sources.opening import is_dask, is_elsewhere, open_source, used_columns
@@ -108,7 +109,8 @@ def scored(
             partial(_on_table, lambda b: score(b, 1), missing, watcher, trained), nothing, table
         )
         return lazy
-    answers = list(map_blocks(lambda block: score(block, n_jobs), trained, table, options, watcher))
+    with default_threads(n_jobs):
+        answers = [*map_blocks(lambda rows: score(rows, n_jobs), trained, table, options, watcher)]
     return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
 

@@ -12,7 +12,7 @@ from bayesift.table.checks.units import name_hashes
 from bayesift.table.levels import level_codes, rare_code
 from bayesift.table.lost_columns import EmptyColumns
 from bayesift.table.opening import Opened, open_columns
-from bayesift.table.sampling import uniform_draws
+from bayesift.table.sampling import lowest_draws, uniform_draws
 from bayesift.table.schema import Schema
 from bayesift.table.values import distinct, level_text, take
 
@@ -82,14 +82,6 @@ class NewRows:
             units=units,
             strangers=strangers,
         )
-
-
-def lowest_draws(draws: Floats, size: int, among: int = 0) -> Array:
-    """The rising positions of those uniform draws that may be the `size` lowest `among` so many."""
-    rows: Array = (draws < (size + 6 * size**0.5 + 30) / max(among, 1)).nonzero()[0]
-    if len(rows) > size:
-        rows = rows[(own := draws[rows]) <= np.partition(own, size - 1)[size - 1]][:size]
-    return rows
 
 
 def _with_new_levels(

@@ -44,9 +44,9 @@ class Characters(NamedTuple):
             for point in np.unique(points[classes == 0]).tolist():
                 _CLASSES[point] = _class_of(chr(point))
             classes = _CLASSES[points]
-        marks = np.flatnonzero(classes == _APOSTROPHE)
-        joins = (classes[marks - 1] == LETTER) & (classes[marks + 1] == LETTER)
-        classes[marks] = np.where(joins, LETTER, SPACE)
+        quotes = np.flatnonzero(classes == _APOSTROPHE)
+        joins = (classes[quotes - 1] == LETTER) & (classes[quotes + 1] == LETTER)
+        classes[quotes] = np.where(joins, LETTER, SPACE)
         spaces, starts = classes == SPACE, starts_of([len(text) + 2 for text in texts])
         kept = np.append(True, ~(spaces[1:] & spaces[:-1]))
         kept[starts[:-1]] = True

@@ -9,8 +9,10 @@ Priorities only rise as more rows are counted. A table in blocks can therefore d
 and still end with the sample that it would give in memory.
 """
 
+import math
 from dataclasses import replace
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,17 @@ LEAST_CLASS_ROWS = 8
 LEAST_WHOLE_GROUPS = 500  # that a sample must hold, if it is to take them whole
 _TABULATED = 2**15  # draws of the usual seed, as seeding costs more than a small table's draws
 _GOLDEN_RATIO = 0.6180339887498949  # its fractional part
+
+
+class RowBounds(NamedTuple):
+    """A sample has at `most` so many rows and so many `values`, but at `least` so many rows."""
+
+    most: int
+    values: int
+    least: int
+
+    def rows(self, width: int) -> int:
+        return min(max(self.values // max(width, 1), self.least), self.most)
 
 
 def uniform_draws(rows: int, seed: int, before: int = 0) -> Floats:
@@ -47,7 +60,20 @@ def priorities(draws: Floats, labels: Ints, counts: Array, least: int = LEAST_CL
 
 def contenders(priority: Floats, size: int) -> Array:
     """The positions of the priorities that could be in a sample of `size`, and few others."""
-    return np.flatnonzero(priority < size + 6 * size**0.5 + 30)
+    return np.flatnonzero(priority < _reach(size))
+
+
+def _reach(size: int) -> float:
+    """The `size` lowest of priorities with a density of 1 are under this, by six deviations."""
+    return size + 6 * math.sqrt(size) + 30
+
+
+def lowest_draws(draws: Floats, size: int, among: int = 1) -> Array:
+    """The rising positions of those uniform draws that may be the `size` lowest `among` so many."""
+    rows: Array = (draws < _reach(size) / max(among, 1)).nonzero()[0]
+    if len(rows) > size:
+        rows = rows[(own := draws[rows]) <= np.partition(own, size - 1)[size - 1]][:size]
+    return rows
 
 
 def lowest(priority: Floats, size: int) -> Array:

@@ -112,43 +112,52 @@ def check_table(rows: RawBlock, opened: Opened, cleaner: Cleaner, options: Check
     if not features:
         return _without_features(rows, opened, cleaner, options, aside)
     used = {names[at]: content for at, content in aside.contents.items() if names[at] not in unused}
-    units, ungrouped = Units(), cleaner.names.groups is None and rows.apart.groups is None
-    subjects: list[str] = []  # features that only say whose row it is
+    cleaner = replace(cleaner, features=features, empty=tuple(aside.empty))
+    cleaner = _with_units(rows, cleaner, labels, aside, used, options)
+    used = {name: content for name, content in used.items() if name not in aside.identifiers}
+    notices = aside.notices()
+    if cleaner.names.groups is None and rows.apart.groups is None and not cleaner.units:
+        notices += _possible_subjects(used, labels[0])
+    if not options.from_file:
+        skipped = {*unused, *aside.identifiers, *left_out, *cleaner.categorical, *texts}
+        notices += numbers_in_text(source, names, skipped)
+    if spellings := find_spellings(dict([(None, labels), *used.items()]), cleaner):
+        cleaner = replace(cleaner, spellings=spellings)
+    notices += _label_variants(labels, cleaner)
+    return Checked(cleaner, names, source, labels, tuple(aside.identifiers), notices)
+
+
+def _with_units(
+    rows: RawBlock,
+    cleaner: Cleaner,
+    labels: Distinct,
+    aside: SetAside,
+    used: dict[str, Content],
+    options: CheckOptions,
+) -> Cleaner:
+    """The cleaner with any units that a column shows. The features that only say whose row it is
+    are set aside, as long as one is left. `used` has the features that were looked at."""
+    source, features, units = aside.source, cleaner.features or (), cleaner.units
+    others = {name: content for name, content in used.items() if name not in aside.keep}
+    subjects: list[str] = []
+    ungrouped = cleaner.names.groups is None and rows.apart.groups is None
     if ungrouped and options.find_units and not options.growing:
+        numbers = possible_subject_numbers(source, aside.numbered, labels[0])
+        tried = others | {n: numbers[n] for n in numbers if n in features and n not in aside.keep}
         named = aside.named | _dropped_subjects(source, options)
-        others = used | possible_subject_numbers(source, aside.numbered, labels[0])
-        others = {name: others[name] for name in others if name not in keep and name not in unused}
-        units = _units(
-            rows, replace(cleaner, features=features), labels, named, others, source.index()
-        )
-        units = Units() if units.guessed and not options.partial else units
-        content = others.get(units.column or "")
-        if units.column and content is not None and only_names(units.column, content):
+        found = _units(rows, cleaner, labels, named, tried, source.index())
+        units = units if found.guessed and not options.partial else found
+        if units.column in tried and only_names(units.column, tried[units.column]):
             subjects.append(units.column)
         elif units.by_name and not units.parts and units.column in aside.identifiers:
             aside.add(units.column, SUBJECTS)
     if column := cleaner.names.groups or (units.by_name and not units.parts and units.column):
-        candidates = {name: used[name] for name in used if name not in keep and name != column}
-        subjects += other_names(cells_of(column, source), candidates)
+        others.pop(column, None)
+        subjects += other_names(cells_of(column, source), others)
     for name in subjects[: len(features) - 1]:
         aside.add(name, SUBJECTS)
         features = tuple(each for each in features if each != name)
-        used.pop(name, None)
-    notices = aside.notices()
-    if ungrouped and not units:
-        notices += _possible_subjects(used, labels[0])
-    if not options.from_file:
-        skipped = {*unused, *left_out, *cleaner.categorical, *texts}
-        notices += numbers_in_text(source, names, skipped)
-    spellings = find_spellings(dict([(None, labels), *used.items()]), cleaner)
-    if None not in cleaner.exact:
-        notices += classes_kept_apart(labels[1], spellings.get(None, {}))
-    elif target is None:
-        notices += _variants_in_y(labels)
-    cleaner = replace(
-        cleaner, features=features, empty=tuple(aside.empty), units=units, spellings=spellings
-    )
-    return Checked(cleaner, names, source, labels, tuple(aside.identifiers), notices)
+    return replace(cleaner, features=features, units=units) if units.column or subjects else cleaner
 
 
 def _with_text(
@@ -297,7 +306,12 @@ def _possible_subjects(contents: dict[str, Content], labels: Ints) -> list[str]:
     ][:MOST_NOTICES]
 
 
-def _variants_in_y(labels: Distinct) -> list[str]:
+def _label_variants(labels: Distinct, cleaner: Cleaner) -> list[str]:
+    """A notice of classes that are spelled nearly alike, and stay apart."""
+    if None not in cleaner.exact:
+        return classes_kept_apart(labels[1], cleaner.spellings.get(None, {}))
+    if cleaner.names.target is not None or str not in map(type, labels[1]):
+        return []
     variants = find_spellings({None: labels}, Cleaner()).get(None, {})
     return [
         f"y has both {usual!r} and {odd!r}, which stay two classes. If they are one, correct y, "

@@ -8,10 +8,9 @@ from bayesift.arrays import Array, Flags, Floats, Ints, starts_of
 from bayesift.errors import listing
 from bayesift.table.checks.subjects import FEWEST_UNNAMED_UNITS
 from bayesift.table.labelled import Labelled
-from bayesift.table.sampling import scattered_rows
+from bayesift.table.sampling import RowBounds, scattered_rows
 
-# Bounds on the rows and cells that are searched.
-MOST_ROWS, MOST_CELLS, LEAST_ROWS = 5000, 400_000, 100
+_SEARCHED = RowBounds(5000, 400_000, 100)
 _FEWEST_ROWS, _FEWEST_OTHERS = 20, 8  # in all, and outside the largest class, to prove anything
 _ERRORS = 0.01  # allowed for each row outside the largest class
 # A value gives the class away in part if its rows are this share of all, or of one of two classes,
@@ -25,11 +24,11 @@ _PARTIAL_ROWS, _SCREENED_ROWS, _MOST_LEVELS, _MOST_CLASSES = 2000, 64, 200, 50
 def _shuffled(count: int) -> Array:
     """A fixed permutation, so that the ties of a sorted table prove nothing. A common seed might
     be the very one that drew a simulated table's classes."""
-    return np.random.default_rng([0, MOST_ROWS]).random(count).argsort()
+    return np.random.default_rng([0, _SEARCHED.most]).random(count).argsort()
 
 
 def rows_to_search(width: int) -> int:
-    return min(max(MOST_CELLS // max(width, 1), LEAST_ROWS), MOST_ROWS)
+    return _SEARCHED.rows(width)
 
 
 def giveaway_notices(data: Labelled, target: str) -> list[str]:

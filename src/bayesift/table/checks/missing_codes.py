@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesift.errors import listing
 from bayesift.table.labelled import Labelled
-from bayesift.table.sampling import scattered_rows
+from bayesift.table.sampling import RowBounds, scattered_rows
 
 # Codes are compared in single precision, as a column may hold them.
 _HIGH = [*(10**digits - 1 for digits in range(2, 10)), 999.9, 9999.9, 999.99, 9999.99]
@@ -15,7 +15,7 @@ _ENDS = (
     (-1, np.fmin, frozenset(np.array(_LOW, np.float32).tolist()), 0.5),
     (1, np.fmax, frozenset(np.array(_HIGH, np.float32).tolist()), 5),
 )
-_SEARCHED_CELLS, _FEWEST_ROWS, _MOST_ROWS = 2**15, 100, 5000  # bound the rows that are searched
+_SEARCHED = RowBounds(5000, 2**15, 100)
 _FEWEST_VALUES = 5  # a column with fewer others is not one of measurements
 
 
@@ -25,7 +25,7 @@ def missing_code_notices(data: Labelled) -> list[str]:
     numeric = data.schema.numeric
     if not numeric:
         return []
-    size = min(max(_SEARCHED_CELLS // data.block.width, _FEWEST_ROWS), _MOST_ROWS)
+    size = _SEARCHED.rows(data.block.width)
     block = data.block[scattered_rows(len(data), size)] if len(data) > size else data.block
     lines, columns = block.numbers.T.copy(), dict[float, list[str]]()
     for sign, extreme, codes, reach in _ENDS:

@@ -2,9 +2,7 @@
 
 from bayesift.arrays import Ints
 from bayesift.errors import listing
-from bayesift.table.checks.cleaning import (
-    is_empty,
-)
+from bayesift.table.checks.cleaning import is_empty
 from bayesift.table.checks.identifiers import (
     ROW_NUMBERS,
     TIMES,
@@ -35,9 +33,9 @@ class SetAside:
     def __init__(
         self, source: Opened, places: list[int], keep: set[str], growing: bool, labels: Ints
     ) -> None:
-        names = source.names or ()
+        self.source, self.keep, names = source, keep, source.names or ()
         plain = [at for at in places if at in source.plain and at not in source.contents]
-        others = sorted(set(places) - set(plain))
+        others = sorted(set(places).difference(plain))
         nested = {at for at in others if holds_lists(source.column(at))}
         others = [at for at in others if at not in nested]
         looked = map_columns(lambda at: source.content(at, names[at]), others, source)
