@@ -16,7 +16,7 @@ from xlsxwriter import Workbook
 from bayesift import limits
 from bayesift.errors import InputError
 from bayesift.files.options import ReadOptions
-from bayesift.files.reading import read
+from bayesift.files.reading import read, read_table
 
 NAMES = ["length", "count", "colour", "label"]
 
@@ -195,3 +195,39 @@ def test_reading_imports_no_heavy_library(save, lines):
     assert (
         subprocess.check_output([sys.executable, "-c", script, save(lines())]).strip() == b"set()"
     )
+
+
+@pytest.mark.parametrize(("transpose", "margin"), [(False, 0), (False, 2), (True, 0), (True, 1)])
+def test_a_cell_merged_over_replicates_gives_each_its_value(tmp_path, transpose, margin):
+    with Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+
+        def put(row, column, value, rows=1):
+            first, last = ((margin + at, margin + column) for at in (row, row + rows - 1))
+            first, last = (place[:: -1 if transpose else 1] for place in (first, last))
+            if rows > 1:
+                sheet.merge_range(*first, *last, "")
+            sheet.write(*first, value)
+
+        for column, name in enumerate(["patient_id", "age", "peak", "ill"]):
+            put(0, column, name)
+        for patient in range(8):
+            for column, value in (0, f"P{patient}"), (1, 40.5 + patient), (3, "ny"[patient % 2]):
+                put(1 + 4 * patient, column, value, rows=4)  # the fourth is left blank
+            for turn in range(3):
+                put(1 + 4 * patient + turn, 2, patient + turn / 4)
+    expected = [(f"P{p}", 40.5 + p, p + t / 4, "ny"[p % 2]) for p in range(8) for t in range(3)]
+    assert read_table(path, transpose=transpose).rows() == expected
+
+
+def test_a_name_merged_over_the_rows_of_a_header_stays_one_name(tmp_path):
+    with Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:A2", "origin")
+        sheet.merge_range("B1:C1", "peaks")
+        sheet.write_row("B2", ["low", "high"])
+        sheet.merge_range("D1:D2", "weight")
+        for at in range(12):
+            sheet.write_row(2 + at, 0, [["Crete", "Spain"][at % 2], at / 4, at / 8, at * 1.5])
+    table = read(path).table
+    assert (table.columns, table.height) == (["origin", "low", "high", "weight"], 12)

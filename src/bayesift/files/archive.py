@@ -3,13 +3,16 @@
 import io
 import re
 import zipfile
+from collections.abc import Sequence
 from html import unescape
+from typing import NamedTuple
 
 from bayesift.files.source import refuse_unpacked
 
 _BYTES_A_CELL = 32
 _EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _PLACE = re.compile(rb"""r=["']([A-Za-z]{1,7})(\d{1,10})["']""")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})([1-9]\d{0,6}):([A-Z]{1,3})(\d{1,7})"')
 _FORMULA = re.compile(rb"<f\b(?:[^>]*/>|[^>]*>[^<]*</f>)\s*(?:<v>([^<]*))?")
 
 
@@ -64,20 +67,37 @@ def errors_as_text(content: bytes) -> bytes:
     return copy.getvalue()
 
 
-def unsaved_formulas(content: bytes, sheet: str) -> list[str]:
-    """The cells of a sheet whose formulas were never calculated.
+class Markup(NamedTuple):
+    """Of a sheet: the cells whose formulas have no saved value, and its `merged` ranges as their
+    first row, first column, last row and last column, from 0."""
 
-    openpyxl saves no value for them. XlsxWriter saves 0, and asks for a calculation on loading.
-    """
+    unsaved: Sequence[str] = ()
+    merged: Sequence[tuple[int, int, int, int]] = ()
+
+
+def markup_of(content: bytes, sheet: str) -> Markup:
+    """Empty for a workbook that is no xlsx."""
+    if not is_archive(content):
+        return Markup()
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = archive.namelist()
         if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= set(members):
-            return []
+            return Markup()
         book = archive.read("xl/workbook.xml")
         link = _attribute(book, "name", sheet, "r:id")
         target = _attribute(archive.read("xl/_rels/workbook.xml.rels"), "Id", link, "Target")
         member = next((name for name in members if name.endswith(target.lstrip("/") or "?")), None)
         xml = archive.read(member) if member else b""
+    merged = [
+        (int(top) - 1, _width(left) - 1, int(bottom) - 1, _width(right) - 1)
+        for left, top, right, bottom in _MERGED.findall(xml, xml.rfind(b"sheetData>"))
+    ]
+    return Markup(_unsaved_formulas(book, xml), merged)
+
+
+def _unsaved_formulas(book: bytes, xml: bytes) -> list[str]:
+    """openpyxl saves no value for a formula. XlsxWriter saves 0, and asks for a calculation on
+    loading."""
     formulas = [(match.start(), match[1]) for match in _FORMULA.finditer(xml)]
     all_zero = b'fullCalcOnLoad="1"' in book and all(value == b"0" for _, value in formulas)
     cells = (xml[xml.rfind(b"<c ", 0, at) : at] for at, value in formulas if all_zero or not value)

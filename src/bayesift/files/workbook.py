@@ -1,19 +1,23 @@
 """A sheet of an xlsx, xls or ods workbook as cells of text."""
 
 import zipfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import fastexcel
+import numpy as np
 import polars as pl
 
+from bayesift.arrays import Array
 from bayesift.errors import InputError, listing, suggestion
 from bayesift.files.archive import (
+    Markup,
     check_archive,
     errors_as_text,
     is_archive,
     is_open_document,
-    unsaved_formulas,
+    markup_of,
 )
 from bayesift.files.body import is_value
 from bayesift.files.delimited import Delimited
@@ -33,7 +37,7 @@ class _Sheet:
 
     name: str
     cells: pl.DataFrame
-    unsaved: list[str]
+    unsaved: Sequence[str]
     others: list[str]
 
 
@@ -84,7 +88,7 @@ def _read(content: bytes, file: str, options: ReadOptions) -> _Sheet:
         sheet = _choose_sheet(book, names, file, asked=options.sheet is not None)
         name, frame = sheet.name, pl.DataFrame(sheet)
         text = _one_line_each(stack(frame.get_columns()))
-        exact, unsaved = ahead[name].result() if name in ahead else _numbers(content, name)
+        exact, markup = ahead[name].result() if name in ahead else _numbers(content, name)
     shown = text.cast(pl.Float64, strict=False)
     if (rounded := (exact != shown).fill_null(False)).any():
         text = text.scatter(rounded.arg_true(), exact.filter(rounded).cast(pl.String))
@@ -94,14 +98,30 @@ def _read(content: bytes, file: str, options: ReadOptions) -> _Sheet:
     if is_open_document(content) and text.has_nulls():  # its times are durations, without text
         text = text.fill_null(_clock(_stacked(book, name, "duration")))
     height = frame.height
+    if markup.merged:
+        left = sheet.selected_columns[0].absolute_index
+        ranges = np.array(markup.merged) - [0, left, 0, left]
+        text = _merged_filled(text, height, ranges, across=bool(options.transpose))
     columns = [text.slice(at * height, height).alias(str(at)) for at in range(frame.width)]
-    return _Sheet(name, pl.DataFrame(columns), unsaved, [n for n in book.sheet_names if n != name])
+    others = [other for other in book.sheet_names if other != name]
+    return _Sheet(name, pl.DataFrame(columns), markup.unsaved, others)
 
 
-def _numbers(content: bytes, name: str) -> tuple[pl.Series, list[str]]:
-    """The number in each cell of a sheet, and the cells of formulas that have no saved value."""
-    exact = _stacked(fastexcel.read_excel(content), name, "float")
-    return exact, unsaved_formulas(content, name) if is_archive(content) else []
+def _numbers(content: bytes, name: str) -> tuple[pl.Series, Markup]:
+    """The number in each cell of a sheet, and what only its XML tells."""
+    return _stacked(fastexcel.read_excel(content), name, "float"), markup_of(content, name)
+
+
+def _merged_filled(text: pl.Series, height: int, ranges: Array, *, across: bool) -> pl.Series:
+    """Stacked columns, in which a cell that is merged over several samples gives each its value.
+    Samples are rows, or columns if they lie `across`. One that has no other value stays blank."""
+    places = np.arange(len(text)).reshape(-1, height)  # columns x rows
+    filled = text.is_not_null().to_numpy().reshape(places.shape)
+    lines, used = places.T if across else places, np.asarray(filled.any(axis=int(across)))
+    for first, line, last, last_line in (ranges[:, [1, 0, 3, 2]] if across else ranges).tolist():
+        if 0 <= line == last_line < len(lines) and 0 <= first < len(used):
+            lines[line, first : last + 1][used[first : last + 1]] = lines[line, first]
+    return text.gather(places.ravel())
 
 
 def _load(book: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
