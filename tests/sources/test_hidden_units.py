@@ -3,11 +3,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy.signal import lfilter
 
 import bayesift as bs
 from bayesift.sources.opening import open_dataset
-from bayesift.table.checks.consecutive import is_series
 from bayesift.table.checks.near_texts import find_near_texts
 from bayesift.table.labelled import Labelled
 
@@ -36,7 +34,7 @@ def scans(each=3, noise=0.3, samples=60, by_class=False, seed=0):
 @pytest.mark.parametrize("by_class", [False, True])
 def test_noisy_replicates_of_spectra_do_not_flatter(by_class):
     X, y = scans(4, 0.4, samples=160, by_class=by_class)
-    with pytest.warns(bs.Notice, match="Consecutive spectra"):
+    with pytest.warns(bs.Notice, match="Consecutive"):
         assert bs.evaluate(bs.AutoBayes(), X, y, cv=5).accuracy < 0.6
     assert bs.evaluate(bs.AutoBayes(), X, y, cv=5, find_units=False).accuracy > 0.65
 
@@ -120,26 +118,3 @@ def test_harmless_row_numbers_and_sorted_measurements_are_not_refused():
     assert bs.evaluate("naive", X, np.random.default_rng(0).permutation(y)).accuracy < 0.6
     X[:, 0] = np.random.default_rng(0).integers(1, 5, 200).cumsum()
     assert bs.evaluate("naive", X, y).accuracy > 0.9
-
-
-def series(memory=0.97, rows=1000, run=25, seed=0):
-    """Autoregressive noise, and classes in runs that have nothing to do with it."""
-    random = np.random.default_rng(seed)
-    X = lfilter([1], [1, -memory], random.normal(size=(rows, 6)), axis=0)
-    return X, (random.random(rows) < 1 / run).cumsum() % 2
-
-
-def test_a_series_without_a_date_is_validated_forward():
-    X, y = series()
-    with pytest.warns(bs.Notice, match="look like a series"):
-        (finding,) = bs.evaluate(bs.AutoBayes(), X, y, cv=5).findings
-    assert finding.shuffled_auc > 0.8
-    assert finding.forward_auc < 0.65
-    assert finding.forward_auc == bs.evaluate(bs.AutoBayes(), X, y, time=np.arange(len(X))).auc
-
-
-def test_sorted_tables_and_independent_rows_in_runs_are_no_series():
-    X, y = series(memory=0)
-    assert not is_series(Labelled.of(X + y[:, None], y))
-    assert not is_series(Labelled.of(X[np.lexsort([X[:, 0], y])], np.sort(y)))
-    assert not is_series(Labelled.of(series()[0], np.random.default_rng(0).permutation(y)))

@@ -10,7 +10,7 @@ from bayesift.errors import tell_of
 from bayesift.sources.passes import Job, Part
 from bayesift.sources.splits import Round, UserTable, make_rounds
 from bayesift.table.checks.cleaning import Cleaner
-from bayesift.table.checks.consecutive import find_replicates
+from bayesift.table.checks.consecutive import find_consecutive, with_sets_whole
 from bayesift.table.checks.copies import Repeats, repeats_in
 from bayesift.table.checks.near_copies import INTERPOLATED, find_near_copies
 from bayesift.table.checks.near_texts import find_near_texts
@@ -20,7 +20,6 @@ from bayesift.table.checks.units import (
     NEAR_COPIES,
     NEAR_TEXTS,
     OPT_OUT,
-    REPLICATES,
     Units,
     copies_in,
     joined,
@@ -146,15 +145,20 @@ class Dataset:
                 self.note([units.notice(opt_out=self.opt_out)])
 
     def find_copies(self, thorough: bool = True) -> None:
-        """Make each set of copies a unit, and of near copies where no names give the units. Only
-        what holds rows out needs that, and asks for it. A large table takes a `thorough` search
-        if the model could recognise single rows in it."""
+        """Make each set of copies a unit. Where no names give the units, so are near copies and
+        runs of like rows. Only what holds rows out needs that, and asks for it. A large table
+        takes a `thorough` search if the model could recognise single rows in it."""
         if not self.finds_units or self._searched:
             return
         self._searched, data = True, self._sample.data
         self.join_copies(repeats_in(data), 1, thorough)
-        if self._sample.data.groups is None:
-            self._use_copies(find_replicates(data), REPLICATES)
+        named, data = self.groups_given or self.units.by_name, self._sample.data
+        if not named and (rule := find_consecutive(data)):
+            self.units = rule.among(self.units)
+            self._use_groups(numbered(self.units.keys(data, None)))
+            if data.groups is not None:
+                self._join(data.groups)
+            self.note([self.units.notice(opt_out=self.opt_out)])
 
     def join_copies(self, repeats: Repeats, coverage: float, thorough: bool) -> None:
         """The search in which the rows' order is not needed, so that they may be a sample with this
@@ -183,9 +187,11 @@ class Dataset:
             self.note([self.units.notice(found, self.opt_out)])
 
     def _join(self, groups: Ints) -> None:
-        data = self._sample.data
-        groups = groups if data.groups is None else joined(data.groups, groups)
-        self._sample = self._sample._replace(data=replace(data, groups=groups))
+        known, join = self._sample.data.groups, with_sets_whole if self.units.rule else joined
+        self._use_groups(groups if known is None else join(known, groups))
+
+    def _use_groups(self, groups: Ints) -> None:
+        self._sample = self._sample._replace(data=replace(self._sample.data, groups=groups))
 
     def enlarge_sample(self) -> None:
         """Let the sample have more rows from here on, if it lacks some."""

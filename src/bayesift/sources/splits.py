@@ -15,6 +15,7 @@ from bayesift.text import counted
 
 # Of a table in blocks. With more, a table in memory may get its folds in another way.
 MOST_FOLDS = FEW_ROWS // 100
+MOST_PURGED = 0.95  # of a given split's training rows; what is left then tells nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,9 +147,11 @@ def _positions(split: Any, ours: Array, data: Labelled, given: bool) -> tuple[Ar
     if data.groups is None:
         return train, test
     shared = np.isin(data.groups[train], data.groups[test])
-    if shared.all() or (given and shared.any()):
+    if shared.mean() > MOST_PURGED * (not given):
         raise InputError(
             "A split puts rows of one group on both sides, which would flatter the model. "
             "Give cv as a count, or use a splitter that keeps groups whole."
+            + " find_units=False takes all rows as independent."
+            * (not given)
         )
     return train[~shared], test

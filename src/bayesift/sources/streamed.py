@@ -21,7 +21,9 @@ from bayesift.sources.passes import Census, Job, Outcome, Part, Pass, class_coun
 from bayesift.sources.sample import sampling as sampling_job
 from bayesift.sources.source import stacked
 from bayesift.sources.splits import Round
+from bayesift.table.checks.autocorrelation import comes_in_runs
 from bayesift.table.checks.cleaning import Cleaner, RawBlock, cells_of
+from bayesift.table.checks.consecutive import find_consecutive
 from bayesift.table.checks.copies import Repeats, repeats_in
 from bayesift.table.checks.labels import check_target
 from bayesift.table.checks.subjects import late_subjects
@@ -62,8 +64,11 @@ class Streamed(Dataset):
         self._small_units = _has_small_units(first, self._checked.cleaner)
 
     def _check(self, first: RawBlock) -> None:
-        self._checked = self._checker.check(first, partial=True).without_rows()
-        self.cleaner, self.distributed = self._checked.cleaner, self._checker.source.distributed
+        checked = self._checker.check(first, partial=True)
+        self._checked, self.cleaner, self._rule = checked.without_rows(), checked.cleaner, None
+        self.distributed = self._checker.source.distributed
+        if self._checker.find_units and (not checked.labels or comes_in_runs(checked.labels[0])):
+            self._rule = find_consecutive(self.cleaner.clean(first, checked.source).data)
 
     @property
     def column_names(self) -> Sequence[str]:
@@ -140,8 +145,11 @@ class Streamed(Dataset):
         return self._pass(job, title)
 
     def find_copies(self, thorough: bool = True) -> None:
-        """They are looked for in the sample, whenever it is drawn."""
+        """They are looked for in the sample, whenever it is drawn. The first rows have shown
+        whether neighbours are alike."""
         asked, self._thorough = self._thorough is not None, thorough or bool(self._thorough)
+        if self._rule and not self.grouped:
+            self.use_units(self._rule.among(self.units))
         if self._drawn and self.finds_units and not asked:
             self._search_sample(repeats_in(self._drawn.data, self._coverage))
 
@@ -163,6 +171,10 @@ class Streamed(Dataset):
             self.use_units(replace(copies_in(data), column=self.units.column, dormant=True))
             return True
         if self._thorough is not None:
+            if not self.grouped and (rule := find_consecutive(data)):  # it may have started late
+                places = self.sample.positions * self.rows // self._census.total()
+                self.use_units(rule.beyond_sample(places, self.rows).among(self.units))
+                return True
             self._search_sample(repeats)
         return False
 

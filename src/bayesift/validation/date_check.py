@@ -1,4 +1,4 @@
-"""Whether shuffled folds mislead about later rows, in a table that has a date or is a series."""
+"""Whether shuffled folds mislead about later rows, in a table that has a date."""
 
 import math
 import re
@@ -12,14 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesift.arrays import Floats
 from bayesift.errors import InputError, Notice
 from bayesift.progress import unwatched
 from bayesift.sources.dataset import Dataset
-from bayesift.sources.passes import Part
 from bayesift.sources.periods import PERIODS, Times
 from bayesift.sources.row_values import feature_times
-from bayesift.table.checks.consecutive import is_series
 from bayesift.table.sampling import sample
 from bayesift.text import Section
 from bayesift.validation.evaluation import Evaluation
@@ -37,22 +34,15 @@ _BIRTH = re.compile(r"birth|born|(?<![a-z])dob(?![a-z])|geburt|naissance|nacimie
 
 @dataclass(frozen=True)
 class ForwardDifference:
-    """The AUC of shuffled folds, and the clearly different one of forward validation: by a date
-    `column`, or with None by the order of the rows."""
+    """The AUC of shuffled folds, and the clearly different one of forward validation by a date
+    `column`."""
 
-    column: str | None
+    column: str
     shuffled_auc: float
     forward_auc: float
 
     def sentence(self, quoted: Callable[[str], str] = repr) -> str:
         effect = "flatter" if self.forward_auc < self.shuffled_auc else "understate"
-        if self.column is None:
-            return (
-                f"The rows look like a series, and shuffled folds {effect} this model for later "
-                f"rows. They give an AUC of {self.shuffled_auc:.3f}, but training on earlier rows "
-                f"and testing on what follows gives {self.forward_auc:.3f}. To score it so, give "
-                "row numbers to --time (time=numpy.arange(len(X)) in Python)."
-            )
         return (
             f"Shuffled folds {effect} this model for later rows. They give an AUC of "
             f"{self.shuffled_auc:.3f}, but training on earlier rows of {quoted(self.column)} and "
@@ -72,33 +62,15 @@ def forward_difference(
 ) -> ForwardDifference | None:
     """One fit to the earlier half of a sample shows whether there is cause to look. Only then is
     the whole table validated forward, so the figure is the one that `time` gives."""
-    for name, times in _orders(dataset):
+    for name, times in _dates(dataset):
         with suppress(InputError), warnings.catch_warnings(action="ignore", category=Notice):
             if _is_suspect(result, dataset, forward, times):
                 whole = copy(dataset)
                 whole.notices = []
-                later = forward(whole, times, name or "", PERIODS)
+                later = forward(whole, times, name, PERIODS)
                 if _differ(result, later, *CLEAR):
                     return ForwardDifference(name, result.auc, later.auc)
     return None
-
-
-def _orders(dataset: Dataset) -> Iterator[tuple[str | None, Times]]:
-    """The dates that may order the rows, or else their positions, if they look like a series."""
-    if dataset.schema.dates:
-        yield from _dates(dataset)
-    elif _may_be_series(dataset) and is_series(dataset.sample.data):
-        yield None, _positions
-
-
-def _may_be_series(dataset: Dataset) -> bool:
-    """Rows of named subjects come in runs too, and those are whole in the folds already."""
-    named = dataset.groups_given or dataset.units.by_name
-    return dataset.in_memory and dataset.finds_units and dataset.rows >= LEAST_ROWS and not named
-
-
-def _positions(part: Part) -> tuple[Floats, bool]:
-    return np.arange(len(part.data), dtype=np.float64), False
 
 
 def _dates(dataset: Dataset) -> Iterator[tuple[str, Times]]:

@@ -1,130 +1,173 @@
-"""Dependence that only the order of the rows shows: repeated scans of a sample, and series.
+"""Units that only the order of the rows shows: consecutive replicates, recordings and series.
 
 Noise may keep such rows too far apart to be near copies, and yet they vouch for each other in
-random folds. They show as serial correlation of the rows about their class means, which a table of
-independent rows lacks even if it is sorted by class.
+shuffled folds. Units are then runs of rows, as in blocked cross-validation. They end at change
+points if the rows on the two sides of those are independent, as between samples. Otherwise they are
+blocks that are long beside the autocorrelation, and that end where the class changes if they can.
 """
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesift.arrays import Array, Flags, Floats, Ints, ints, ratio
-from bayesift.compute.threads import serial_blas
-from bayesift.table.block import Block
+from bayesift.arrays import Array, Floats, Ints
+from bayesift.table.checks.autocorrelation import (
+    Dependence,
+    Factors,
+    residuals_of,
+    serial_dependence,
+)
+from bayesift.table.checks.copies import mixed
+from bayesift.table.checks.units import Units, numbered
 from bayesift.table.labelled import Labelled
-from bayesift.table.spectra import LARGEST, find_spectra
 
-FEWEST_ROWS, MOST_ROWS = 24, 20_000  # of a table that is searched for replicates
-BANDS, COMPONENTS = 64, 16  # bound the sums of adjacent columns, and their principal components
-FILLING_ROWS = 50  # whose means stand for missing values
-MOST_REPLICATES = 12
-LEAST_GAIN = 1.0  # of log-likelihood, that it takes to put a pair of rows in one unit
-CLEAR = 5.0  # standard errors of a serial correlation, beyond which it is no chance
-STRONGEST = 0.95  # bounds a correlation, so that no one component decides
-SERIES_ROWS = 2000  # the first rows, which show whether neighbours in a series are alike
-FEWEST_RUNS = 4  # of a typical class in a series; fewer may be tables sorted by class and stacked
-MOST_CHANGES = 0.4  # of class from row to row in a series, as a share of those of shuffled rows
-LEAST_CORRELATION = 0.5  # of some component of a series, from row to row
+REPLICATES = "Consecutive rows are far more alike than others, as replicates are. Each run"
+SERIES = "The rows are a series: neighbours are alike, and so are their labels."
+ONE_RUN = " A class with one short run must be cut up to be tested, which may still flatter it."
+LARGE = 50  # rows a unit, from which a sample takes some rows of each and not whole units
+SHORTEST, LONGEST = 4, 30  # bound a block's length, in reaches of the autocorrelation
+FEWEST_BLOCKS, BLOCKS = 10, 30  # a table has the second, if its blocks are then long enough
+PIECES = 5  # a class lies in so many units if it can, so that every training fold has some of it
+MOST_SEGMENTED, MOST_VALUES = 20_000, 2**24  # bound the rows that are searched for change points
+STRONGEST = 0.95  # bounds a correlation, so that no one factor decides
+CAUTION = 1.0  # log odds in favour of merging runs, since to part a sample does the more harm
+MERGED = 0.6  # the quantile of the gains from which runs are merged in one round
+# Change points serve if they give so many runs, and under this share of the autocovariance, summed
+# over so many lags up to its reach, is between rows of different runs.
+FEWEST_RUNS, MOST_ACROSS, LAGS = 4, 0.3, 6
 
 
-def find_replicates(data: Labelled) -> Ints | None:
-    """A unit for each run of like spectra of one class, or None if their order shows nothing."""
-    if not FEWEST_ROWS <= len(data) <= MOST_ROWS:
+@dataclass(frozen=True, eq=False)
+class Consecutive:
+    """Units that begin at the rising `starts`, in the rows that were `seen`. Later rows of a table
+    in blocks are cut as a series is, by their positions and the dependence's `reach`."""
+
+    starts: Array
+    seen: int
+    reach: int
+    found: str
+
+    def hashes(self, data: Labelled, start: int) -> Array:
+        starts, end = self.starts, start + len(data)
+        if end > self.seen:
+            later = _snapped(self._later_starts(end), data.labels, start, self.reach)
+            starts = np.append(starts, later.clip(self.seen))
+        return mixed(starts.searchsorted(np.arange(start, end), "right").astype(np.uint64))
+
+    def among(self, units: Units) -> Units:
+        return replace(units, rule=self, large=self.seen > LARGE * len(self.starts))
+
+    def beyond_sample(self, positions: Array, rows: int) -> "Consecutive":
+        """For a table of so many rows, if those that were seen have these `positions` in it."""
+        return replace(self, starts=np.append(0, positions[self.starts[1:]]), seen=rows)
+
+    def _later_starts(self, end: int) -> Array:
+        """The table's length is not known, so blocks grow with the root of the rows before them."""
+        step = _block_length(self.seen, self.reach) / (2 * math.sqrt(self.seen))
+        count = math.ceil((math.sqrt(end) - math.sqrt(self.seen)) / step)
+        return np.square(math.sqrt(self.seen) + step * np.arange(count + 1)).round().astype(int)
+
+
+def find_consecutive(data: Labelled) -> Consecutive | None:
+    """From a whole table, or from the first rows of one. None if their order shows nothing."""
+    if (dependence := serial_dependence(data)) is None:
         return None
-    linked = data.labels[1:] == data.labels[:-1]
-    if 4 * linked.sum() < len(data) or not (spectra := find_spectra(data.schema, data.block)):
+    rows, reach, labels = len(data), dependence.reach, data.labels
+    if (starts := _change_points(data, dependence)) is not None:
+        return Consecutive(_with_classes_apart(starts, labels), rows, reach, REPLICATES)
+    grid = np.arange(length := _block_length(rows, reach), rows - length // 2, length)
+    starts = _with_classes_apart(np.union1d(0, _snapped(grid, labels, 0, reach)), labels)
+    runs = np.bincount(labels[_run_starts(labels)])
+    short = ((runs == 1) & (np.bincount(labels) < PIECES * SHORTEST * reach)).any()
+    mean = int(float(f"{rows / len(starts):.2g}"))
+    found = f"{SERIES}{ONE_RUN * int(short)} Each block of about {mean:,} rows"
+    return Consecutive(starts, rows, reach, found)
+
+
+def with_sets_whole(runs: Ints, sets: Ints) -> Ints:
+    """The units of `runs`, in which each set of copies goes with its first row. To join all that
+    share a set would make one unit of most of a series."""
+    _, firsts, places = np.unique(sets, return_index=True, return_inverse=True)
+    return numbered(runs[firsts][places])
+
+
+def _run_starts(labels: Ints) -> Array:
+    return np.append(0, 1 + np.flatnonzero(labels[1:] != labels[:-1]))
+
+
+def _block_length(rows: int, reach: int) -> int:
+    length = min(max(rows // BLOCKS, SHORTEST * reach), LONGEST * reach)
+    return min(length, rows // FEWEST_BLOCKS)
+
+
+def _snapped(cuts: Array, labels: Ints, start: int, reach: int) -> Array:
+    """Each cut that lies among these rows, which `start` rows precede, is moved to the nearest
+    change of class, unless that is further off than half the shortest block. Like rows on its two
+    sides then differ in class, and cannot flatter."""
+    if not len(changes := start + _run_starts(labels)[1:]):
+        return cuts
+    nearest = changes[((changes[1:] + changes[:-1]) / 2).searchsorted(cuts)]
+    inside = (cuts > start) & (cuts < start + len(labels))
+    return np.sort(np.where(inside & (2 * abs(nearest - cuts) <= SHORTEST * reach), nearest, cuts))
+
+
+def _with_classes_apart(starts: Array, labels: Ints) -> Array:
+    """With more starts where a class lies in few units: at its runs, or inside its only run."""
+    runs, classes = _run_starts(labels), np.int64(labels.max() + 1)
+    cuts = np.union1d(starts, runs)
+    pairs = np.unique(starts.searchsorted(cuts, "right") * classes + labels[cuts])
+    units, ends, more = np.bincount(pairs % classes), np.append(runs[1:], len(labels)), [starts]
+    for label in np.flatnonzero((units > 0) & (units < PIECES)):
+        own = np.flatnonzero(labels[runs] == label)
+        if len(own) > 1:
+            more.append(runs[own[:: max(len(own) // PIECES, 1)]])
+        elif 2 * units[label] < PIECES:
+            more.append(np.linspace(runs[own[0]], ends[own[0]], PIECES, False).astype(int))
+    return np.unique(np.concatenate(more))
+
+
+def _change_points(data: Labelled, dependence: Dependence) -> Array | None:
+    """The first row of each run of replicates, or None if such runs are not independent."""
+    if len(data) > MOST_SEGMENTED or len(data) * len(data.schema.names) > MOST_VALUES:
         return None
-    slots = np.concatenate([np.arange(run.start, run.stop) for run in spectra])
-    scores = _component_scores(_band_sums(data.block, slots), data.labels)
-    if not _are_clear(correlations := _correlations(scores, linked), linked):
-        return None
-    # Pairs that span two samples dilute the first estimate, so it is made again within the units.
-    units = _segments(scores, correlations, data.labels)
-    return _segments(scores, _correlations(scores, units[1:] == units[:-1]), data.labels)
+    labels, prior = data.labels, math.log(dependence.reach) + CAUTION
+    residuals = residuals_of(data.block, labels, dependence.columns)
+    starts = _run_starts(labels)
+    for _ in range(2):  # pairs that span two samples dilute the first estimate
+        first = np.setdiff1d(np.arange(len(data) - 1), starts - 1, assume_unique=True)
+        starts = _merged(factors := Factors.of(residuals, first, first + 1), labels, prior)
+    units = starts.searchsorted(np.arange(len(data)), "right")
+    weighted, across, total = factors.scores * factors.correlations.clip(0), 0.0, 0.0
+    for lag in np.linspace(1, dependence.reach, LAGS).astype(int):
+        products = np.einsum("ij,ij->i", weighted[lag:], weighted[:-lag])
+        across += products[units[lag:] != units[:-lag]].sum()
+        total += products.sum()
+    return starts if len(starts) >= FEWEST_RUNS and across < MOST_ACROSS * total else None
 
 
-def is_series(data: Labelled) -> bool:
-    """Whether the classes come in several runs each, within which adjacent rows are alike."""
-    first = data.labels[:SERIES_ROWS]
-    linked = first[1:] == first[:-1]
-    if linked.mean() < 1 - MOST_CHANGES or data.block.is_sparse or not data.schema.numeric:
-        return False
-    starts = np.append(True, data.labels[1:] != data.labels[:-1])
-    shares, runs = np.bincount(data.labels) / len(data), np.bincount(data.labels[starts])
-    if starts.mean() > MOST_CHANGES * (1 - shares @ shares) or np.median(runs) < FEWEST_RUNS:
-        return False
-    bands = _band_sums(data.block[:SERIES_ROWS], np.arange(len(data.schema.numeric)))
-    correlations = _correlations(_component_scores(bands, first), linked)
-    return _are_clear(correlations, linked) and bool(correlations.max() >= LEAST_CORRELATION)
+def _merged(factors: Factors, labels: Ints, prior: float) -> Array:
+    """The starts of runs of one class, by bottom-up merging under a random-effects model.
 
-
-def _band_sums(block: Block, slots: Array) -> Floats:
-    """Rows x sums over up to BANDS runs of these slots, with a missing value as its column's
-    mean in some of the rows."""
-    starts = np.arange(0, len(slots), -(-len(slots) // BANDS))
-    some = block[:: 1 + len(block) // FILLING_ROWS].numbers[:, slots].clip(-LARGEST, LARGEST)
-    means = ratio(np.nansum(some, axis=0), (some == some).sum(axis=0))
-    pieces = (block[rows].numbers[:, slots].clip(-LARGEST, LARGEST) for rows in block.pieces())
-    sums = [np.add.reduceat(np.where(x == x, x - means, 0), starts, axis=1) for x in pieces]
-    return np.concatenate(sums)
-
-
-def _component_scores(bands: Floats, labels: Ints) -> Floats:
-    """Rows x leading principal components about the class means, each of variance 1.
-
-    A scan's own gain and baseline then weigh no more than what its sample holds.
+    In each factor, the rows of a run share an effect whose variance is the factor's correlation.
+    Neighbouring runs are merged, the likeliest first, while the log Bayes factor and these `prior`
+    log odds together favour it.
     """
-    sums = np.zeros((labels.max() + 1, bands.shape[1]))
-    np.add.at(sums, labels, bands)
-    bands = bands - sums[labels] / np.bincount(labels)[labels, None]
-    bands = ratio(bands, np.linalg.norm(bands, axis=0))
-    with serial_blas():
-        variances, axes = np.linalg.eigh(bands.T @ bands)
-        kept = np.flatnonzero(variances > 1e-10)[-min(COMPONENTS, len(labels) // 4) :]
-        scores: Floats = bands @ (axes[:, kept] * np.sqrt(len(labels) / variances[kept]))
-    return scores
+    correlations = factors.correlations.clip(0, STRONGEST)
+    odds = correlations / (1 - correlations)
 
+    def log_likelihoods(sums: Floats, sizes: Array) -> Array:
+        spread = sizes[:, None] * odds
+        terms = np.square(sums) * (odds / (1 - correlations)) / (1 + spread) - np.log1p(spread)
+        return np.asarray(terms.sum(axis=1) / 2)
 
-def _correlations(scores: Floats, linked: Flags) -> Floats:
-    """Of each component, between the rows that are `linked` to the next and those next rows."""
-    earlier, later = scores[:-1][linked], scores[1:][linked]
-    return ratio(2 * (earlier * later).sum(axis=0), (earlier**2 + later**2).sum(axis=0))
-
-
-def _are_clear(correlations: Floats, linked: Flags) -> bool:
-    """Whether the sum of the largest few, for any count of them, is beyond chance."""
-    ordered = np.sort(correlations)[::-1] * math.sqrt(np.count_nonzero(linked))
-    return bool((ordered.cumsum() > CLEAR * np.sqrt(np.arange(1, len(ordered) + 1))).any())
-
-
-def _segments(scores: Floats, correlations: Floats, labels: Ints) -> Ints:
-    """The runs of one class, of at most a third of it, whose pairs of rows have the greatest sum of
-    log-likelihood ratios, by dynamic programming."""
-    rows = len(labels)
-    gains = np.zeros((rows, MOST_REPLICATES))  # of the run that ends at a row, by its length less 1
-    to_earlier = np.zeros(rows)
-    longest = np.bincount(labels)[labels] / 3
-    for lag in range(1, MOST_REPLICATES):
-        pairs = _log_ratios(scores[lag:], scores[:-lag], correlations.clip(0, STRONGEST))
-        allowed = (labels[lag:] == labels[:-lag]) & (lag < longest[lag:])
-        to_earlier[lag:] += np.where(allowed, pairs - LEAST_GAIN, -np.inf)
-        gains[:lag, lag] = -np.inf
-        gains[lag:, lag] = gains[lag - 1 : -1, lag - 1] + to_earlier[lag:]
-    best, lengths = np.zeros(rows + MOST_REPLICATES), np.empty(rows, int)
-    for row in range(rows):
-        totals = best[row : row + MOST_REPLICATES][::-1] + gains[row]
-        best[row + MOST_REPLICATES], lengths[row] = totals.max(), totals.argmax() + 1
-    starts = np.zeros(rows, bool)
-    while rows:
-        rows -= int(lengths[rows - 1])
-        starts[rows] = True
-    return ints(starts.cumsum() - 1)
-
-
-def _log_ratios(first: Floats, second: Floats, correlations: Floats) -> Array:
-    """Of pairs of standard normal rows having these correlations, against being independent."""
-    squares = np.square(correlations)
-    terms = correlations * first * second - squares * (first**2 + second**2) / 2
-    ratios: Array = (terms / (1 - squares) - np.log1p(-squares) / 2).sum(axis=1)
-    return ratios
+    starts, sums, sizes = np.arange(len(labels)), factors.scores, np.ones(len(labels))
+    while True:
+        apart = log_likelihoods(sums, sizes)
+        gains = log_likelihoods(sums[1:] + sums[:-1], sizes[1:] + sizes[:-1])
+        gains += prior - apart[1:] - apart[:-1]
+        gains[labels[starts[1:]] != labels[starts[:-1]]] = 0
+        if not (gains > 0).any():
+            return starts
+        kept = np.flatnonzero(np.append(True, gains < np.quantile(gains[gains > 0], MERGED)))
+        starts, sums, sizes = starts[kept], *(np.add.reduceat(x, kept) for x in (sums, sizes))

@@ -20,7 +20,6 @@ ARRAY_OPT_OUT = "find_units=False takes all rows as independent."
 COPIES = "Some rows are identical, more of them than chance explains. Each set of copies"
 NEAR_COPIES = "Many rows nearly equal another, as replicates and jittered copies do. Each set"
 NEAR_TEXTS = "Many texts are nearly the same as another, as edited copies are. Each set"
-REPLICATES = "Consecutive spectra are far more alike than others, as replicates are. Each run"
 _LAST_PART = re.compile(r"[\W_]*(\d+|[^\W\d_]+)\W*$")
 _FIRST_PART = re.compile(r"^[\W_]*(\d+|[^\W\d_]+)[\W_]*")
 _KEYS = 10**17  # keys have 18 digits, so that they sort alike as numbers and as text
