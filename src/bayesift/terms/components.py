@@ -1,5 +1,6 @@
 """Naive Bayes on principal components (Li and Fu, 2016)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,16 +14,21 @@ from bayesift.forms.normals import Normals
 from bayesift.stats.scatter import Scatter
 from bayesift.stats.summary import Summary
 from bayesift.stats.wide import KeptRows
+from bayesift.terms.covariances import class_runs, make_positive
 from bayesift.terms.joint import Joint
 from bayesift.terms.log_odds import log_odds_names
 from bayesift.terms.marginals import Marginals
 from bayesift.terms.normal import Shrinkage, normal_arrays, refuse_flat
 from bayesift.terms.odds_space import OddsSpace, odds_space
-from bayesift.terms.space import ClassMoments, made_positive, moments_in
+from bayesift.terms.space import ClassMoments, moments_in
 from bayesift.terms.term import Estimate
 
 RULES = ("kaiser", "elbow", "all")
 MOST_CORRELATED = 1000  # the correlations are kept for up to this many features
+# Pairwise estimates can put a class's variance along a component near 0, or under it. This bounds
+# it, as a share of the pooled variance.
+LEAST_PAIRWISE_SHARE = 0.1
+LEAST_OUTSIDE = 1e-4  # bounds the variance left out, as a share of the last kept component's
 
 
 @dataclass(frozen=True)
@@ -44,11 +50,10 @@ class Components(Joint):
         space = odds_space(marginals, summary, self.categories, self.alpha, self.scaled)
         moments = moments_in(space, statistic, marginals)
         scatter, weight = _class_scatter(moments, summary.weight), summary.weight[:, :, None]
-        means = moments.means
-        if moments.basis is None and space.mixing is not None:
-            mixing = space.mixing[:, None]
-            scatter, means = mixing.swapaxes(2, 3) @ scatter @ mixing, means @ space.mixing
-        within = scatter.sum(axis=1)
+        means, within = moments.means, scatter.sum(axis=1)
+        mixing = space.mixing if moments.basis is None else None  # a basis has been mixed
+        if mixing is not None:
+            means, within = means @ mixing, mixing.swapaxes(1, 2) @ within @ mixing
         total = within + (weight * means).swapaxes(1, 2) @ means
         values, vectors = np.linalg.eigh(total)
         values = np.maximum(values[:, ::-1], 0) / np.maximum(weight.sum(axis=1) - 1, 1e-3)
@@ -59,32 +64,37 @@ class Components(Joint):
             vectors, details = _describe(space, moments.basis, total[0], within[0], vectors[0])
             details["features"] = self._names(summary)
             details["eigenvalues"] = values[0, : space.varying[0]]
-
-        means = means @ vectors
-        squares = ((scatter @ vectors[:, None]) * vectors[:, None]).sum(axis=2)
-        if moments.pairwise:  # a class's variance along a component can then come out near 0
-            squares = np.maximum(
-                squares,
-                0.1
-                * squares.sum(axis=1, keepdims=True)
-                * ratio(weight, weight.sum(axis=1, keepdims=True)),
-            )
-        along = Marginals(weight.repeat(counts.max(), axis=2), means, np.maximum(squares, 0))
+        vectors = np.ascontiguousarray(vectors)
+        means, directions = means @ vectors, vectors if mixing is None else mixing @ vectors
+        squares = _scatter_along(directions, scatter, weight, moments.pairwise)
+        along = Marginals(weight.repeat(counts.max(), axis=2), means, squares)
         if self.shrinkage == 0:
             along.noise = 1e-14 * along.total
             refuse_flat(along, summary, [f"PC{at + 1}" for at in range(counts.min())])
-        arrays = normal_arrays(along, self.shrinkage)
         loadings = vectors if moments.basis is None else moments.basis @ vectors
+        forms = self._forms(space, along, loadings, means, values, counts)
+        return [Estimate((form,), details) for form in forms]
+
+    def _forms(
+        self,
+        space: OddsSpace,
+        along: Marginals,
+        loadings: Floats,
+        means: Floats,
+        values: Floats,
+        counts: Array,
+    ) -> Iterator[ComponentGaussians]:
+        """Each fold's form, of its first `counts` components."""
         outside = _outside(values, counts, space.varying)
         volume = (counts - space.active.sum(axis=1)) * (LOG_ROOT_TWO_PI + 0.5 * np.log(outside))
-        estimates, sources = [], np.arange(counts.max(), dtype=np.int32)
+        sources = np.arange(counts.max(), dtype=np.int32)
         folds = zip(space.features, counts.tolist(), outside.tolist(), volume.tolist(), strict=True)
-        for (features, count, *spread), *rest in zip(folds, loadings, means, *arrays, strict=True):
-            basis, centres, *rest = (np.ascontiguousarray(array[..., :count]) for array in rest)
-            normals = Normals(sources[:count], *rest)
-            form = ComponentGaussians(features, basis, spread[0], spread[1], centres, normals)
-            estimates.append(Estimate((form,), details))
-        return estimates
+        parameters = zip(loadings, means, *normal_arrays(along, self.shrinkage), strict=True)
+        for (features, count, variance, constant), arrays in zip(folds, parameters, strict=True):
+            if count < len(sources):
+                arrays = tuple(np.ascontiguousarray(array[..., :count]) for array in arrays)
+            normals = Normals(sources[:count], *arrays[2:])
+            yield ComponentGaussians(features, arrays[0], variance, constant, arrays[1], normals)
 
     def _counts(self, values: Floats, features: Array, most: int) -> Array:
         """The number of components to keep in each fold. Those of no variance never are."""
@@ -120,13 +130,28 @@ class Components(Joint):
 
 
 def _class_scatter(moments: ClassMoments, weight: Floats) -> Floats:
-    """Fold x class x rank x rank: the scatter that each class would have with no value missing."""
-    if not moments.pairwise:
-        return moments.scatter
-    unpooled, pooled = ratio(moments.scatter, moments.freedom), moments.pooled()[:, None]
-    covariances = np.where(moments.freedom > 0, unpooled, pooled) + (made_positive(pooled) - pooled)
-    scatter: Floats = covariances * np.maximum(weight - 1, 0)[:, :, None, None]
-    return scatter
+    """The scatter that each class would have with no value missing, in place of its own."""
+    if moments.pairwise:
+        pooled, rows = moments.pooled()[:, None], np.maximum(weight - 1, 0)[:, :, None, None]
+        repair = make_positive(pooled.copy()) - pooled
+        for run in class_runs(moments.scatter):
+            scatter, freedom = moments.scatter[:, run], moments.freedom[:, run]
+            covariances = np.where(freedom > 0, ratio(scatter, freedom), pooled) + repair
+            np.multiply(covariances, rows[:, run], out=scatter)
+    return moments.scatter
+
+
+def _scatter_along(directions: Floats, scatter: Floats, weight: Floats, pairwise: bool) -> Floats:
+    """Fold x class x component: v' S v for each class's scatter S and each direction v."""
+    squares = np.empty((*scatter.shape[:2], directions.shape[2]))
+    for run in class_runs(scatter):
+        products = scatter[:, run] @ directions[:, None]
+        squares[:, run] = np.einsum("fkij,fij->fkj", products, directions)
+    if pairwise:
+        shares = ratio(weight, weight.sum(axis=1, keepdims=True))
+        least = LEAST_PAIRWISE_SHARE * squares.sum(axis=1, keepdims=True) * shares
+        squares = np.maximum(squares, least)
+    return np.maximum(squares, 0)
 
 
 def _outside(values: Floats, counts: Array, features: Array) -> Floats:
@@ -135,7 +160,9 @@ def _outside(values: Floats, counts: Array, features: Array) -> Floats:
     smallest = np.where(left, np.inf, values).min(axis=1, initial=np.inf)
     smallest[counts == 0] = 1.0
     mean = ratio((values * left).sum(axis=1), features - counts)
-    outside: Floats = np.where(features > counts, np.maximum(mean, 1e-4 * smallest), smallest)
+    outside: Floats = np.where(
+        features > counts, np.maximum(mean, LEAST_OUTSIDE * smallest), smallest
+    )
     return outside
 
 

@@ -4,21 +4,21 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
-from scipy.special import gammaln
 
-from bayesift.arrays import Floats, ratio
+from bayesift.arrays import Array, Floats, ratio
 from bayesift.compute.gaussian import LOG_ROOT_TWO_PI
 from bayesift.errors import InputError
 from bayesift.forms.gaussians import ClassGaussians, Gaussians, SharedGaussians
 from bayesift.stats.scatter import Scatter
 from bayesift.stats.summary import Summary
 from bayesift.stats.wide import KeptRows
+from bayesift.terms.covariances import class_runs, diagonals, make_positive, whiten
 from bayesift.terms.joint import Joint
 from bayesift.terms.marginals import Marginals
 from bayesift.terms.normal import PRIOR_ROWS, Shrinkage, singular
-from bayesift.terms.space import ClassMoments, Space, indicator_space, made_positive, moments_in
+from bayesift.terms.space import ClassMoments, Space, indicator_space, moments_in
 from bayesift.terms.term import Estimate
+from bayesift.terms.wishart import prior_rows
 
 # A level that a class has not shown must not veto it, so in a class's own covariance each
 # indicator gains this variance.
@@ -53,37 +53,41 @@ class Discriminant(Joint):
         pooled, features = moments.pooled(), space.active.sum(axis=1)
         freedom = np.maximum(summary.weight - 1, 0)
         if moments.basis is None and self.shrinkage != 0:
-            pooled *= moments.trust() if moments.pairwise else 1
-            _diagonal(pooled)[...] = space.active  # also if constant within every class
+            if moments.pairwise:
+                pooled *= moments.trust()
+            diagonals(pooled)[...] = space.active  # also if constant within every class
         shrinkage = self._shrinkage(pooled, features, freedom.sum(axis=1))
-        covariances, pooling = self._blend(moments, pooled, features, freedom, shrinkage)
-        covariances *= (1 - shrinkage)[:, None, None, None]
+        if self.pooled:
+            covariances = (pooled * (1 - shrinkage)[:, None, None])[:, None]
+            pooling = np.ones(freedom.shape)
+        else:
+            covariances, pooling = self._blend(moments, pooled, features, freedom, shrinkage)
         ridge = self._ridge(space, moments, summary, shrinkage)[:, None]
         if moments.pairwise:
-            covariances = made_positive(covariances, ridge / 2)
-        _diagonal(covariances)[...] += ridge
-        if covariances.shape[1] > 1:
+            make_positive(covariances, ridge / 2)
+        diagonals(covariances)[...] += ridge
+        if not (self.pooled or summary.weight.all()):
             covariances[summary.weight == 0] = np.eye(pooled.shape[1])
         if (failed := whiten(covariances)) is not None:
-            raise _singular(*failed, space, summary, self.pooling == 1)
+            raise _singular(*failed, space, summary, self.pooled)
         forms = self._forms(space, moments, covariances, shrinkage)
         if len(forms) > 1:
             return [Estimate((form,)) for form in forms]
         details = {"shrinkage": float(shrinkage[0]), "pooling": pooling[0]}
         return [Estimate((forms[0],), details)]
 
-    def _shrinkage(self, pooled: Floats, features: Floats, freedom: Floats) -> Floats:
+    def _shrinkage(self, pooled: Floats, features: Array, freedom: Floats) -> Floats:
         """The sampling variance of the correlations over their size (Schäfer and Strimmer, 2005).
 
         It is capped near features / rows, or uncorrelated columns would lose their class variances.
         """
         if self.shrinkage != "auto":
             return np.full(len(pooled), float(self.shrinkage))
-        trace = _diagonal(pooled).sum(axis=1)
+        trace = diagonals(pooled).sum(axis=1)
         size = np.einsum("fij,fij->f", pooled, pooled) - np.maximum(trace, 0)
         noise = (features * (features - 1) + size) / np.maximum(freedom, 1)
         most = (features + 1) / np.maximum(
-            freedom + (features + 1) * (self.pooling != 1), features + 1
+            freedom + (features + 1) * (not self.pooled), features + 1
         )
         shrinkage: Floats = np.maximum(
             np.minimum((noise + 1e-12) / np.maximum(size, 1e-12), most), LEAST_SHRINKAGE
@@ -94,32 +98,31 @@ class Discriminant(Joint):
         self,
         moments: ClassMoments,
         pooled: Floats,
-        features: Floats,
+        features: Array,
         freedom: Floats,
         shrinkage: Floats,
     ) -> tuple[Floats, Floats]:
-        """Fold x class (or 1) covariances before shrinkage, and each class's pooling."""
-        if self.pooling == 1:
-            return pooled[:, None], np.ones(freedom.shape)
+        """(1 - s) [(1 - p) C + p P], written over the moments' scatter, and each class's p."""
+        rows = features + PRIOR_ROWS
+        if self.pooling == "auto":
+            rows = np.maximum(rows, prior_rows(moments, pooled, features, freedom, shrinkage))
+        kept, prior = (1 - shrinkage)[:, None, None, None], rows[:, None, None, None]
+        for run in class_runs(moments.scatter):
+            covariances, divisor = moments.scatter[:, run], moments.freedom[:, run]
+            share = kept * self._pooled_share(prior, divisor)
+            covariances *= ratio(kept - share, divisor)
+            covariances += share * pooled[:, None]
         if isinstance(self.pooling, str):
-            rows = features + PRIOR_ROWS
-            if self.pooling == "auto":
-                rows = np.maximum(
-                    rows, _likeliest_rows(moments, pooled, features, freedom, shrinkage)
-                )
-            prior = rows[:, None, None, None]
-            share, pooling = (
-                prior / (prior + moments.freedom),
-                rows[:, None] / (rows[:, None] + freedom),
-            )
-            if self.pooling == "auto":
-                share, pooling = (np.maximum(a, LEAST_TUNED_POOLING) for a in (share, pooling))
-        else:
-            lacking = (moments.freedom == 0) & (self.shrinkage != 0 or self.pooling > 0)
-            share, pooling = np.maximum(lacking, self.pooling), np.full(freedom.shape, self.pooling)
-        covariances = moments.scatter * ratio(1.0 - share, moments.freedom)
-        covariances += share * pooled[:, None]
-        return covariances, pooling
+            return moments.scatter, self._pooled_share(rows[:, None], freedom)
+        return moments.scatter, np.full(freedom.shape, self.pooling)
+
+    def _pooled_share(self, rows: Floats, freedom: Floats) -> Floats:
+        """The p of an estimate with this divisor, where a named pooling gives P so many `rows`."""
+        if isinstance(self.pooling, str):
+            share = rows / (rows + freedom)
+            return np.maximum(share, LEAST_TUNED_POOLING) if self.pooling == "auto" else share
+        lacking = (freedom == 0) & (self.shrinkage != 0 or self.pooling > 0)
+        return np.where(lacking, 1.0, self.pooling)
 
     def _ridge(
         self, space: Space, moments: ClassMoments, summary: Summary, shrinkage: Floats
@@ -130,7 +133,7 @@ class Discriminant(Joint):
         ridge = shrinkage[:, None] * space.active
         if self.categories and self.shrinkage == "auto":
             width, rows = len(summary.schema.numeric), summary.weight.sum(axis=1, keepdims=True)
-            added = PRIOR_ROWS / rows + INDICATOR_RIDGE * (self.pooling != 1)
+            added = PRIOR_ROWS / rows + INDICATOR_RIDGE * (not self.pooled)
             ridge[:, width:] += added * space.scale[:, width:] ** 2
         unused = shrinkage[:, None] if self.shrinkage != 0 else 1.0
         return np.where(space.active, ridge, unused)
@@ -138,7 +141,7 @@ class Discriminant(Joint):
     def _forms(
         self, space: Space, moments: ClassMoments, whitening: Floats, shrinkage: Floats
     ) -> list[Gaussians]:
-        diagonal, features = _diagonal(whitening), space.active.sum(axis=1)
+        diagonal, features = diagonals(whitening), space.active.sum(axis=1)
         volume = -LOG_ROOT_TWO_PI * features
         if moments.basis is None:
             heights = (np.log(diagonal) * space.active[:, None]).sum(axis=2)
@@ -147,7 +150,7 @@ class Discriminant(Joint):
             heights, outside = np.log(diagonal).sum(axis=2), shrinkage
             volume -= 0.5 * (features - moments.basis.shape[1]) * np.log(outside)
         centres = (whitening @ moments.means[..., None])[..., 0]
-        if self.pooling != 1:
+        if not self.pooled:
             form: type[Gaussians] = ClassGaussians
             fields: tuple[Floats, ...] = whitening, centres, heights
         else:
@@ -158,63 +161,6 @@ class Discriminant(Joint):
         shared = space.features, outside.tolist(), volume.tolist(), moments.means
         folds = zip(*shared, *fields, strict=True)
         return [form(each, moments.basis, *rest) for each, *rest in folds]
-
-
-def whiten(covariances: Floats) -> tuple[int, int, Floats] | None:
-    """Replace each fold x class covariance by the inverse of its Cholesky factor, in place.
-
-    Returns the fold, class and a null vector of the first that is singular, if one is.
-    """
-    variances = _diagonal(covariances).copy()
-    if not variances.size:
-        return None
-    for at, matrix in enumerate(covariances.reshape(-1, *covariances.shape[2:])):
-        _, failed = dpotrf(matrix.T, 0, 1, 1)
-        if failed:
-            matrix[failed - 1 :] = np.where(
-                np.arange(len(matrix)) < failed - 1, matrix[failed - 1], 0
-            )
-            _diagonal(matrix)[failed - 1 :] = 1e-9
-        dtrtri(matrix.T, 0, 0, 1)
-        if failed:
-            return *divmod(at, covariances.shape[1]), matrix[failed - 1]
-    # A feature that the earlier ones explain to 12 digits is one of their combinations.
-    explained = np.square(_diagonal(covariances)) * variances > 1e12
-    if explained.any():
-        fold, k, feature = np.argwhere(explained)[0]
-        return fold, k, covariances[fold, k, feature]
-    return None
-
-
-def _diagonal(matrices: Floats) -> Floats:
-    """A writable view of the diagonals."""
-    diagonal: Floats = np.einsum("...ii->...i", matrices)
-    return diagonal
-
-
-def _likeliest_rows(
-    moments: ClassMoments, pooled: Floats, features: Floats, freedom: Floats, shrinkage: Floats
-) -> Floats:
-    """The weight v of an inverse Wishart prior, with the pooled covariance as its mean, under
-    which the classes' scatter is most likely. It is a posterior mean, so it moves smoothly."""
-    rank, share = pooled.shape[1], shrinkage[:, None, None, None] + 1e-9
-    whitening = made_positive(pooled[:, None]) if moments.pairwise else pooled[:, None]
-    departure = np.where(moments.freedom > 0, ratio(moments.scatter, moments.freedom), whitening)
-    departure = (departure - whitening) * (1 - share)
-    whitening = (1 - share) * whitening + share * np.eye(rank)
-    whiten(whitening)
-    excess = np.linalg.eigvalsh(whitening @ departure @ whitening.swapaxes(2, 3)).clip(-1)
-    rows, m = 2.0 ** np.arange(0, 24.1, 0.5)[:, None, None, None], freedom[:, :, None]
-    size, steps = features[:, None, None], np.arange(features.max())
-    halves = (rows + 2 + steps) / 2
-    gains = (gammaln(halves + m / 2) - gammaln(halves) - m / 2 * np.log(rows)) * (steps < size)
-    spread = np.log1p(m * excess / (rows + m)).sum(axis=3, keepdims=True) + size * np.log1p(
-        m / rows
-    )
-    total = gains.sum(axis=(2, 3)) - ((rows + size + 1 + m) / 2 * spread).sum(axis=(2, 3))
-    weights = np.exp(total - total.max(axis=0))
-    best: Floats = np.exp((weights * np.log(rows[:, :, 0, 0])).sum(axis=0) / weights.sum(axis=0))
-    return best
 
 
 def _refuse_degenerate(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from bayesift.arrays import Array, Flags, Floats, ints, ratio, starts_of
 from bayesift.stats.summary import Summary
@@ -18,19 +17,21 @@ class OddsSpace(Space):
     levels. The features are coordinates in that span, so many classes cost no more than few.
 
     `varying` counts each fold's numbers and log-odds that are not constant, out of `named`.
-    `spans` has each category's log-odds x coordinates, for the first fold.
+    `spans` is category x log-odds x coordinate, for the first fold, padded with zeros.
     """
 
     varying: Array
     named: int
-    spans: list[Floats]
+    spans: Floats
 
     def as_named(self, vectors: Floats) -> Floats:
         """Features x any, to numbers and log-odds x any."""
         if self.named == len(vectors):
             return vectors
-        width = len(self.features[0].centre)
-        return np.concatenate([vectors[:width], block_diag(*self.spans) @ vectors[width:]])
+        width, firsts = len(self.features[0].centre), self.features[0].feature_starts[:-1]
+        coordinates = width + firsts[:, None] + np.arange(self.spans.shape[2])
+        odds = self.spans @ vectors.take(coordinates, axis=0, mode="clip")
+        return np.concatenate([vectors[:width], odds.reshape(self.named - width, -1)])
 
 
 def odds_space(
@@ -41,47 +42,45 @@ def odds_space(
     width, sizes = len(schema.numeric), [schema.size(at) for at in categories]
     scale = marginals.inverse_root(marginals.total if scaled else np.ones(centre.shape))
     each = 1 if len(summary.classes) == 2 else len(summary.classes)
-    ranks, starts, varying = (
-        [min(size, each) for size in sizes],
-        starts_of(sizes),
-        scale[:, :width] > 0,
-    )
-    active, count, spans, firsts = varying, varying.sum(axis=1), [], starts_of(ranks)
-    table, mixing = np.zeros((len(scale), starts[-1], max(ranks, default=0))), None
+    ranks = [min(size, each) for size in sizes]
+    starts, firsts, active = starts_of(sizes), starts_of(ranks), scale[:, :width] > 0
+    table = np.zeros((len(scale), starts[-1], max(ranks, default=0)))
+    spans, varying, mixing = np.zeros((len(sizes), each, table.shape[2])), active.sum(axis=1), None
     if categories:
         mixing = np.zeros((*centre.shape, width + firsts[-1]))
-        mixing[:, range(width), range(width)] = varying
-        for at, rank in enumerate(ranks):
-            levels = slice(width + starts[at], width + starts[at + 1])
+        mixing[:, range(width), range(width)] = active
+        for size in set(sizes):  # the columns with equally many levels are taken together
+            alike, rank = np.flatnonzero(np.equal(sizes, size)), min(size, each)
+            levels = width + starts[alike, None] + np.arange(size)
             odds, span = _centred_odds(marginals, levels, summary, alpha, scaled), np.eye(rank)
-            count += odds.any(axis=1).sum(axis=1)
+            varying += odds.any(axis=2).sum(axis=(1, 2))
             if rank < each:
-                turns, reduced = np.linalg.qr(odds.swapaxes(1, 2))
-                odds, span = reduced.swapaxes(1, 2), turns[0]
-            mixing[:, levels, width + firsts[at] : width + firsts[at + 1]] = odds
-            table[:, starts[at] : starts[at + 1], :rank] = np.where(
-                centre[:, levels, None] > 0, odds, np.nan
-            )
-            spans.append(span)
+                turns, reduced = np.linalg.qr(odds.swapaxes(2, 3))
+                odds, span = reduced.swapaxes(2, 3), turns[0]
+            coordinates = width + firsts[alike, None, None] + np.arange(rank)
+            mixing[:, levels[:, :, None], coordinates], spans[alike, :, :rank] = odds, span
+            table[:, levels - width, :rank] = np.where(centre[:, levels, None] > 0, odds, np.nan)
         active, scale[:, width:] = np.count_nonzero(mixing, axis=1) > 0, 1
     sources = ints(np.concatenate([np.arange(width), (width + starts[:-1]).repeat(ranks)]))
     features = features_of(schema, categories, centre, scale, firsts, table, active)
-    return OddsSpace(
-        features, active, scale, mixing, sources, count, width + each * len(sizes), spans
-    )
+    named = width + each * len(sizes)
+    return OddsSpace(features, active, scale, mixing, sources, varying, named, spans)
 
 
 def _centred_odds(
-    marginals: Marginals, levels: slice, summary: Summary, alpha: float, scaled: bool
+    marginals: Marginals, levels: Array, summary: Summary, alpha: float, scaled: bool
 ) -> Floats:
-    """Fold x level x log-odds of one column. What is constant, and an unseen level, is 0."""
-    shares, rows = marginals.centre[:, levels], marginals.count[:, levels.start, None]
+    """Fold x column x level x log-odds, for the raw features `levels` (column x level).
+
+    What is constant, and an unseen level, is 0.
+    """
+    shares, rows = marginals.centre[:, levels], marginals.count[:, levels[:, :1]]
     counts = marginals.weight[:, :, levels] * (marginals.apart[:, :, levels] + shares[:, None])
-    odds = log_odds(np.maximum(counts, 0), alpha).swapaxes(1, 2)
-    odds = (odds - shares[:, None] @ odds) * (shares > 0)[:, :, None]
-    variance = (shares[:, None] @ np.square(odds))[:, 0] * ratio(rows, rows - 1)
-    used = (variance > INDICATOR_NOISE) & _informative_classes(summary.weight > 0)
-    centred: Floats = odds * (ratio(1.0 * used, np.sqrt(variance)) if scaled else used)[:, None]
+    odds = log_odds(np.maximum(counts, 0).swapaxes(1, 2), alpha).swapaxes(2, 3)
+    odds = (odds - shares[:, :, None] @ odds) * (shares > 0)[..., None]
+    variance = (shares[:, :, None] @ np.square(odds))[:, :, 0] * ratio(rows, rows - 1)
+    used = (variance > INDICATOR_NOISE) & _informative_classes(summary.weight > 0)[:, None]
+    centred: Floats = odds * (ratio(1.0 * used, np.sqrt(variance)) if scaled else used)[:, :, None]
     return centred
 
 

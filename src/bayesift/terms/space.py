@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from bayesift.arrays import Flags, Floats, Ints, ints, ratio, starts_of
 from bayesift.compute.threads import spans
@@ -70,14 +69,19 @@ def indicator_space(
     """
     width, sizes = len(schema.numeric), [schema.size(at) for at in categories]
     centre, scale = marginals.centre, marginals.inverse_root(marginals.pooled)
-    table, starts = np.zeros((len(scale), sum(sizes), max(sizes, default=0))), starts_of(sizes)
-    for first, size in zip(starts.tolist(), sizes, strict=False):
-        levels = slice(width + first, width + first + size)
-        seen = centre[:, levels] > 0
+    table, starts = np.zeros((len(scale), 0, 0)), starts_of(sizes)
+    if categories:
+        shares, factors, levels = centre[:, width:], scale[:, width:], np.arange(starts[-1])
+        first, stop, seen = starts[:-1].repeat(sizes), starts[1:].repeat(sizes), shares > 0
         if contrasts:
-            scale[:, levels] *= seen.cumsum(axis=1) > 1
-        coordinates = (np.eye(size) - centre[:, None, levels]) * scale[:, None, levels]
-        table[:, first : first + size, :size] = np.where(seen[:, :, None], coordinates, np.nan)
+            before = seen.cumsum(axis=1) - seen
+            factors *= before > before[:, first]
+        # Level x slot: the indicators of the level's column, as far as it has any.
+        siblings = first[:, None] + np.arange(max(sizes))
+        used, siblings = siblings < stop[:, None], np.minimum(siblings, starts[-1] - 1)
+        ones = siblings == levels[:, None]
+        table = (ones - shares.take(siblings, axis=1)) * factors.take(siblings, axis=1)
+        table = np.where(used, np.where(seen[:, :, None], table, np.nan), 0.0)
     active = scale > 0
     features = features_of(schema, categories, centre, scale, starts, table, active)
     return Space(features, active, scale, None, np.arange(scale.shape[1], dtype=np.int32))
@@ -114,11 +118,6 @@ def moments_in(
     scatter = statistic.scatter.sum(axis=1, keepdims=True) if pooled else statistic.scatter
     scatter = scatter * (scale[:, :, None, :] * scale[:, :, :, None])
     return ClassMoments(None, means, scatter, statistic.pair_freedom(pooled))
-
-
-def class_runs(matrices: Floats) -> list[slice]:
-    """Runs of classes whose matrices (fold x class x rank x rank) fit the cache together."""
-    return spans(matrices.shape[1], 4 * matrices.size // PIECE)
 
 
 def _moments_of_rows(
@@ -169,16 +168,3 @@ def _low_rank_moments(
         labels, freedom = np.zeros_like(labels), freedom.sum(keepdims=True)
     scatter = np.stack([(rows := deviations[labels == k]).T @ rows for k in range(len(freedom))])
     return ClassMoments(basis, centres[None], scatter[None], freedom.reshape(1, -1, 1, 1))
-
-
-def made_positive(covariances: Floats, slack: Floats | float = 0.0) -> Floats:
-    """Covariances put together pair by pair can have negative eigenvalues. The lowest measures
-    their noise, so none is trusted to be under its size. A matrix is left as it is if adding
-    `slack` to its diagonal is enough, which is far cheaper to find out."""
-    repaired = covariances.copy()
-    for at in np.ndindex(covariances.shape[:-2]):
-        spare = np.broadcast_to(slack, covariances.shape[:-1])[at]
-        if dpotrf(covariances[at] + np.diag(spare), overwrite_a=1)[1]:
-            values, vectors = np.linalg.eigh(covariances[at])
-            repaired[at] = vectors * np.maximum(values, -values[0]) @ vectors.T
-    return repaired
