@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, multigammaln, softmax
 from scipy.stats import multivariate_normal
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -161,3 +161,40 @@ def test_lda_of_many_classes_needs_no_scatter_for_each(missing, monkeypatch):
     assert_allclose(model.predict_proba(X), expected, atol=1e-9)
     assert_allclose(model.fit(X, y, weights).predict_proba(X), expected, atol=1e-9)
     assert type(model.model_.summary.parts[0]).__name__ == "KeptRows"
+
+
+@pytest.mark.parametrize("classes", [2, 9, 19])
+@pytest.mark.parametrize("estimator", [bs.LinearDiscriminant, bs.QuadraticDiscriminant])
+def test_every_pattern_and_class_gets_its_own_marginal(estimator, classes):
+    """The sizes leave part of a SIMD vector, band and tile unused, and some patterns recur."""
+    X, y = numbers(30 * classes, 11, classes)
+    own = [np.cov(X[y == k].T) for k in range(classes)]
+    covariances = [np.mean(own, axis=0)] * classes if estimator is bs.LinearDiscriminant else own
+    new = numbers(131, 11, seed=1, missing=0.2)[0]
+    new[::7, :9] = np.nan
+    new[:, 10] = 0.5
+    means, checked = [X[y == k].mean(0) for k in range(classes)], np.r_[0:131:6, 127:131]
+    joint = joint_densities(means, covariances, [1 / classes] * classes, new[checked])
+    model = estimator(shrinkage=0).fit(X, y)
+    assert_allclose(model.predict_proba(new)[checked], softmax(joint, axis=1), atol=1e-10)
+    assert_allclose(model.score_samples(new)[checked], logsumexp(joint, axis=1), rtol=1e-11)
+
+
+def test_tuned_pooling_follows_the_inverse_wishart_likelihood():
+    random = np.random.default_rng(0)
+    y, width = np.repeat([0, 1, 2], [40, 55, 70]), 5
+    X = random.normal(size=(len(y), width)) * (1 + 0.15 * y[:, None])
+    scatters = [np.cov(X[y == k].T) * (np.sum(y == k) - 1) for k in range(3)]
+    pooled, freedom = sum(scatters) / (len(y) - 3), np.bincount(y) - 1
+
+    def likelihood(rows, scatter, m):
+        half = (rows + width + 1) / 2
+        before, after = (np.linalg.slogdet(rows * pooled + s).logabsdet for s in (0, scatter))
+        gammas = multigammaln(half + m / 2, width) - multigammaln(half, width)
+        return gammas + half * before - (half + m / 2) * after
+
+    grid = 2 ** np.arange(0, 24.1, 0.5)
+    totals = [sum(map(likelihood, [rows] * 3, scatters, freedom)) for rows in grid]
+    rows = np.exp(softmax(totals) @ np.log(grid))
+    model = bs.RegularizedDiscriminant(shrinkage=0).fit(X, y)
+    assert_allclose(model.model_.details["pooling"], rows / (rows + freedom), rtol=1e-6)

@@ -54,10 +54,12 @@ def spread_from(array: Floats, at: int) -> Vector:
 
 
 def maximum(first: Vector, second: Vector) -> Vector:
+    """The greater in each lane, and `second` if either is NaN."""
     return np.where(first > second, first, second)
 
 
 def minimum(first: Vector, second: Vector) -> Vector:
+    """The lesser in each lane, and `second` if either is NaN."""
     return np.where(first < second, first, second)
 
 

@@ -7,14 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from bayesift.arrays import Flags, Floats
-from bayesift.compute.gaussian import (
-    BAND,
-    LOG_ROOT_TWO_PI,
-    add_shifted,
-    integrate_missing,
-    subtract_distances,
-    write_gradients,
-)
+from bayesift.compute.gaussian import BAND, LOG_ROOT_TWO_PI, add_shifted, subtract_distances
+from bayesift.compute.integrating import integrate_missing, write_gradients
 from bayesift.compute.scoring import TILE
 from bayesift.compute.simd import WIDTH, padded_zeros
 from bayesift.forms.features import Features
@@ -148,6 +142,7 @@ class Gaussians(Form):
         rows = places // width
         absent = places - rows * width
         by_feature = absent.astype(np.min_scalar_type(width)).argsort(kind="stable")
+        origins = rows[by_feature] * width
         ends = np.bincount(absent, minlength=width).cumsum()
         counts = np.bincount(rows + 1, minlength=len(points) + 1)
         starts, most = counts.cumsum(), int(counts.max())
@@ -157,7 +152,7 @@ class Gaussians(Form):
         order, pulls = incomplete[keys[incomplete].argsort()], self.pulls.T.copy()
         gradients, factor = padded_zeros(len(rows), WIDTH), padded_zeros((most + 1) * most, WIDTH)
         for first, stop, precisions in self._batches:
-            write_gradients(points, rows, by_feature, ends, precisions, gradients)
+            write_gradients(points, by_feature, origins, ends, precisions, gradients)
             integrate_missing(
                 order, starts, absent, gradients, precisions, pulls, first, stop, factor, out
             )

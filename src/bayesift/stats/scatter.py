@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints, ints, ratio, starts_of
-from bayesift.compute.simd import padded_zeros
-from bayesift.compute.summing import (
+from bayesift.compute.scatter import (
     add_flag_products,
     add_pair_freedom,
     add_products,
     recentre,
     write_symmetric,
 )
+from bayesift.compute.simd import WIDTH, padded_zeros
 from bayesift.stats.moments import Origins, long_runs
 from bayesift.stats.statistic import Alignment, Statistic, pick
 from bayesift.table.block import PIECE, columns_of
@@ -146,8 +146,8 @@ class Scatter(Statistic, tag="Scatter", stored_as={"incomplete": "gappy"}):
 
     def _recentre(self, move: Floats, adds: bool, out: Floats) -> None:
         """Write to `out`, or add to it, the products after each observed feature gains `move`."""
-        line, move = np.zeros(out.shape[-1] + 1), np.ascontiguousarray(_by_cell(move))
-        recentre(_by_cell(self.products), move, self._flag_of, adds, line, _by_cell(out))
+        work, move = padded_zeros(2, out.shape[-1] + 1), np.ascontiguousarray(_by_cell(move))
+        recentre(_by_cell(self.products), move, self._flag_of, adds, work, _by_cell(out))
 
 
 def _by_cell(array: Floats) -> Floats:
@@ -178,7 +178,7 @@ def _accumulate(data: Labelled, categories: tuple[int, ...]) -> tuple[Floats, Fl
     dense, whole = np.zeros((count, width + 1, width + 1)), None
     # The buffers stay in the cache where they can, but are deep enough to repay reading `dense`.
     depth = min(max(PIECE // (2 * count * (width + 1)), width, 16), 128, len(data) // count + 1)
-    buffers = np.zeros(count, np.int32), padded_zeros(count, depth + 1, width + 1)
+    buffers = np.zeros(count, np.int32), padded_zeros(count, depth, width + 1)
     runs = long_runs(data)
     for at, (block, cells, weights) in enumerate(data.pieces(runs), start=1):
         numbers = block.numbers
@@ -189,7 +189,9 @@ def _accumulate(data: Labelled, categories: tuple[int, ...]) -> tuple[Floats, Fl
             order = np.arange(len(cells))
             if whole.size > PIECE:  # a cell's matrix then stays in the cache for all of its rows
                 order = cells.astype(np.min_scalar_type(count)).argsort(kind="stable")
-            add_flag_products(numbers, codes, starts, *rows, order, raised, whole)
+            add_flag_products(
+                numbers, codes, starts, *rows, order, raised, np.empty(width + WIDTH), whole
+            )
     if whole is None:
         return origins.filled(), dense
     whole[:, :width, :width] = dense[:, :width, :width]

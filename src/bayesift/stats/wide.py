@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesift.arrays import Array, Floats, ints, ratio
-from bayesift.compute.summing import add_pair_freedom
+from bayesift.compute.scatter import add_pair_freedom
 from bayesift.stats.counts import Counts
 from bayesift.stats.moments import Moments
 from bayesift.stats.scatter import Scatter, feature_owners
