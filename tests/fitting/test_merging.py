@@ -140,3 +140,12 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert "0.bayes and fewer.bayes cannot be merged: only one has the column 'c'" in printed.err
     assert not (tmp_path / "other.bayes").exists()
     assert "would be overwritten" in run("merge 0.bayes 1.bayes -o 0.bayes")[1].err
+
+
+def test_missing_levels_before_missing_numbers_do_not_spoil_a_saved_summary(tmp_path):
+    X, y = numbers(90, 1, missing=0.1)
+    table = pl.DataFrame({"colour": ["red", "blue", None, "red", "green"] * 18, "size": X[:, 0]})
+    model = bs.QuadraticDiscriminant().fit(table, y)
+    model.save(tmp_path / "model")
+    loaded = bs.load(tmp_path / "model").partial_fit(table, y)
+    assert_same_model(loaded, model.partial_fit(table, y), table)

@@ -41,7 +41,7 @@ def _grown(stored: Any, like: Any) -> Any:
     """`like` with the parts of its layout that follow from rows; None if those are impossible."""
     try:
         if isinstance(like, Scatter):
-            incomplete = tuple(sorted(set(stored.incomplete) & set(like.owners)))
+            incomplete = tuple(at for at in dict.fromkeys(stored.incomplete) if at in like.owners)
             size = len(like.owners) + 1 + len(incomplete)
             products = np.broadcast_to(0.0, (*like.mean.shape[:2], size, size))
             return replace(like, incomplete=incomplete, products=products)
