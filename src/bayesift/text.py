@@ -126,6 +126,11 @@ def counted(number: SupportsFloat, noun: str, plural: str = "") -> str:
     return f"{count(float(number))} {noun if number == 1 else plural or noun + 's'}"
 
 
+def joined(items: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
 def date(days: float) -> str:
     """From days since 1970, in ISO 8601. The time follows, unless it is midnight."""
     instant = datetime(1970, 1, 1) + timedelta(min(max(days, FIRST_DAY), LAST_DAY))

@@ -330,7 +330,7 @@ def _hits(model: Model, part: Part) -> Floats:
     data = part.data
     truth = class_positions(data.classes.tolist(), model.classes)[data.labels]
     right = (model.predictions(data.block, part.n_jobs) == model.classes[truth]) & (truth >= 0)
-    weights = np.ones(len(data)) if data.weights is None else data.weights
+    weights = data.row_weights
     return np.array([weights @ right, weights.sum()])
 
 

@@ -103,7 +103,7 @@ def _undated(data: Labelled) -> Labelled:
 
 
 def _by_class(nonconformity: Floats, rows: Labelled) -> tuple[ConformalQuantiles, ...]:
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.row_weights
     order = rows.labels.argsort(kind="stable")
     bounds = pairwise(starts_of(np.bincount(rows.labels, minlength=len(rows.classes))))
 

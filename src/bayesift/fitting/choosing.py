@@ -14,6 +14,7 @@ from bayesift.model.logarithms import log_sum_exp
 from bayesift.table.block import Block
 from bayesift.table.folds import generator, in_folds
 from bayesift.table.labelled import Labelled
+from bayesift.table.sampling import random_rows
 from bayesift.table.schema import Schema
 from bayesift.terms.distributions.family import Family, Smoothing
 from bayesift.terms.distributions.registry import FAMILIES
@@ -34,7 +35,7 @@ def choose_distributions(
     random, whole = generator(random_state), data.in_folds(None)
     least, most = _extremes(whole)
     if len(data) > MOST_ROWS:
-        data = data[np.sort(random.choice(len(data), MOST_ROWS, replace=False))]
+        data = data[random_rows(len(data), MOST_ROWS, random)]
     data = in_folds(data, FOLDS, random)
     # The textbook estimate may be singular in a fold where it is not in all the rows.
     smoothing = Smoothing(smoothing.shrinkage or "auto", smoothing.alpha or 1.0)
@@ -62,7 +63,7 @@ def _choose(
 ) -> str:
     """The best held-out likelihood wins, unless bins tell the classes apart clearly better."""
     values, distinct = data.block.numbers[:, 0], np.unique(data.block.numbers)
-    weights = np.ones(len(data)) if data.weights is None else data.weights
+    weights = data.row_weights
     if weights.sum() < LEAST_ROWS or len(np.unique(np.asarray(data.folds))) < 2:
         return "normal"
     if len(distinct) <= 2 and distinct[0] == least and distinct[-1] == most:

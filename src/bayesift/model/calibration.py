@@ -9,7 +9,7 @@ from bayesift.arrays import Array, Flags, Floats
 from bayesift.compute.calibration_map import map_margins
 from bayesift.forms.form import shaped
 from bayesift.model.conformal import ConformalQuantiles
-from bayesift.model.logarithms import log_sum_exp, logs_of
+from bayesift.model.logarithms import log_softmax, logs_of
 from bayesift.model.novelty import Novelty
 from bayesift.record import Record
 from bayesift.table.block import Block
@@ -169,10 +169,7 @@ class Calibration(
 
 def nonconformity_of(evidence: Floats, shares: Floats) -> Floats:
     """Rows x classes: -log of the probability, with `shares` as the prior."""
-    scores = evidence + logs_of(shares)
-    scores -= scores.max(axis=1, keepdims=True)
-    nonconformity: Floats = log_sum_exp(scores)[:, None] - scores
-    return nonconformity
+    return -log_softmax(evidence + logs_of(shares))
 
 
 def count_missing(block: Block) -> Array:

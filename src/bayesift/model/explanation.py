@@ -12,6 +12,7 @@ from bayesift.model.decision import Policy
 from bayesift.model.logarithms import logs_of
 from bayesift.model.model import Model
 from bayesift.table.block import PIECE, Block
+from bayesift.table.sampling import random_rows
 
 if TYPE_CHECKING:
     from bayesift.model.attributor import Attributor
@@ -125,7 +126,7 @@ def importance(model: Model, block: Block, n_jobs: int | None = None) -> Floats:
         raise InputError("Importance is measured on rows, and the table has none. Give it some.")
     most = min(max(IMPORTANCE_VALUES // len(model.schema.names), 50), IMPORTANCE_ROWS)
     if len(block) > most:
-        block = block[np.sort(np.random.default_rng(0).choice(len(block), most, replace=False))]
+        block = block[random_rows(len(block), most)]
     evidence = _by_column(model, block, Policy(model), n_jobs).evidence
     sizes: Floats = np.abs(evidence).clip(0, CERTAIN).mean(axis=0)
     return sizes

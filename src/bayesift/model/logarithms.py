@@ -17,3 +17,11 @@ def log_sum_exp(scores: Floats) -> Floats:
     best = scores.max(axis=1)
     total: Floats = best + np.log(np.exp(scores - best[:, None]).sum(axis=1))
     return total
+
+
+def log_softmax(scores: Floats) -> Floats:
+    """Each row's scores as log probabilities. The best is taken off first, so that it loses no
+    digits to a large constant in its row."""
+    logs: Floats = scores - scores.max(axis=1, keepdims=True)
+    logs -= np.log(np.exp(logs).sum(axis=1, keepdims=True))
+    return logs

@@ -15,7 +15,7 @@ from bayesift.forms.form import Form, shaped
 from bayesift.forms.step import Step, schema_after, sources_after
 from bayesift.model.calibration import Calibration, CalibrationMap
 from bayesift.model.histograms import Histograms, KeptSample
-from bayesift.model.logarithms import log_sum_exp, logs_of
+from bayesift.model.logarithms import log_softmax, log_sum_exp, logs_of
 from bayesift.model.operating_point import OperatingPoint, operating_point_of
 from bayesift.model.reference import Reference
 from bayesift.record import Record
@@ -190,9 +190,7 @@ class Model(Record, tag="Model"):
 
     def log_probabilities(self, block: Block, n_jobs: int | None = None) -> Floats:
         def write(piece: Block, out: Floats) -> None:
-            scores = self.scores(piece)
-            scores -= scores.max(axis=1, keepdims=True)
-            out[:] = scores - log_sum_exp(scores)[:, None]
+            out[:] = log_softmax(self.scores(piece))
 
         return self.fill(np.empty((len(block), len(self.classes))), write, block, n_jobs)
 

@@ -46,7 +46,7 @@ class LocalNaiveBayesRecipe(SemiNaiveRecipe):
             marginals = Marginals(moments.weight, moments.mean, moments.scatter)
         marginals.refuse_extremes(data.schema, data.schema.numeric)
         centre, scale = marginals.centre[0], marginals.inverse_root(marginals.total)[0]
-        weights = np.ones(len(data)) if data.weights is None else data.weights
+        weights = data.row_weights
         wanted = max(total_weight(data) ** 0.5 / 2, 10) if wanted == "auto" else wanted
         data = self._for_holding_out(data)
         with serial_blas():

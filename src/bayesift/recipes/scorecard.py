@@ -176,7 +176,7 @@ def _spread(gains: Floats, rows: Labelled) -> float:
 
 def _in_units(rows: Labelled) -> Labelled:
     """With weights that count replicates and copies once, and so set the strength of the prior."""
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    weights = rows.row_weights
     if rows.groups is not None:
         numbers = unit_numbers(rows)
         alone = np.bincount(numbers)[numbers] < np.bincount(rows.groups)[rows.groups]

@@ -14,10 +14,10 @@ from bayesift.model.scorecard import Card, card_sections
 from bayesift.report import opening, operating, plots, tables, words
 from bayesift.report.informative_words import informative_words
 from bayesift.report.parts import Bullets, Heading, Part
-from bayesift.report.phrases import joined, quoted
+from bayesift.report.phrases import quoted
 from bayesift.report.study import NothingToDraw, Study
 from bayesift.table.levels import RARE_LEVEL
-from bayesift.text import counted
+from bayesift.text import counted, joined
 from bayesift.validation.panel import panels_of
 
 MOST_NOTICES = 30

@@ -8,11 +8,11 @@ from bayesift import __version__, text
 from bayesift.model.drift import FALSE_ALARMS, GROSS, NOTABLE
 from bayesift.report import chapters, opening
 from bayesift.report.parts import Answer, Bullets, Heading, Part
-from bayesift.report.phrases import joined, quoted, redacted, subtitle
+from bayesift.report.phrases import quoted, redacted, subtitle
 from bayesift.report.plots.drift import drifted_columns
 from bayesift.report.study import Study
 from bayesift.report.style import short
-from bayesift.text import Table, counted
+from bayesift.text import Table, counted, joined
 from bayesift.validation.assessment import Assessment
 
 MOST_NAMED, MOST_STEADY = 3, 12  # drifted columns on the first screen; other columns in the table

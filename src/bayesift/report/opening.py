@@ -11,9 +11,9 @@ from bayesift import text
 from bayesift.arrays import Flags, ratio
 from bayesift.report import reliability
 from bayesift.report.parts import Answer, Bullets
-from bayesift.report.phrases import joined, quoted, share
+from bayesift.report.phrases import quoted, share
 from bayesift.report.study import Study
-from bayesift.text import counted
+from bayesift.text import counted, joined
 from bayesift.validation.curves import ranked_counts
 from bayesift.validation.date_check import ForwardDifference
 from bayesift.validation.decisions import DecisionOutcomes

@@ -14,10 +14,6 @@ def quoted(name: object) -> str:
     return f"“{short(name)}”"
 
 
-def joined(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
 def share(value: float) -> str:
     """A percentage that is 0 or 100 only when it is so exactly. A small one keeps two digits."""
     if 1e-12 < value < 1e-5:

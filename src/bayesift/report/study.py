@@ -136,7 +136,7 @@ class Study:
         """The positions of a sample of about `most` of the rows flagged in `among`, and weights
         that restore each class's total. A rare class is kept whole."""
         data = self.result.data
-        weights = np.broadcast_to(1.0 if data.weights is None else data.weights, len(data))
+        weights = data.row_weights
         eligible = np.flatnonzero(among & (weights > 0))
         labels, weights = data.labels[eligible], weights[eligible]
         drawn, totals = sample_rows(labels, most), np.bincount(labels, weights)

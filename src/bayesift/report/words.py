@@ -7,11 +7,11 @@ from numbers import Integral
 import numpy as np
 
 from bayesift import __version__, text
-from bayesift.report.phrases import joined, quoted, redacted, share, subtitle
+from bayesift.report.phrases import quoted, redacted, share, subtitle
 from bayesift.report.study import Study
 from bayesift.report.style import short
 from bayesift.table.kinds import Kind
-from bayesift.text import counted
+from bayesift.text import counted, joined
 
 LIBRARIES = {"numpy": "NumPy", "scipy": "SciPy", "numba": "Numba", "matplotlib": "Matplotlib"}
 ADJECTIVES = {Kind.NUMBER: "numeric", Kind.CATEGORY: "categorical"}

@@ -33,7 +33,7 @@ class NgramCounts(Statistic, tag="NgramCounts"):
     def of(data: Labelled, column: str) -> "NgramCounts":
         parts = [NgramCounts(column, data.shape, np.empty(0, np.int64), np.empty(0), np.empty(0))]
         cells = data.cells.astype(np.int64)
-        weights = np.ones(len(data)) if data.weights is None else data.weights
+        weights = data.row_weights
         for rows, characters in text_pieces(data.block.documents(column)):
             ngrams = Ngrams.of(characters, runs=False)
             owners = ngrams.rows() + rows.start

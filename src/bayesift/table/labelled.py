@@ -96,6 +96,11 @@ class Labelled:
         return ratio(totals, totals.sum(keepdims=True))
 
     @property
+    def row_weights(self) -> Floats:
+        """A weight for each row: 1 if none were given. It may be `weights` itself."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
     def kernel_weights(self) -> Floats:
         return UNWEIGHTED if self.weights is None else self.weights
 

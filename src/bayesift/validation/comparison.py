@@ -15,7 +15,7 @@ from bayesift import text
 from bayesift.arrays import Array, Floats, kish_size
 from bayesift.compute.tallying import LEAST_PROBABILITY
 from bayesift.errors import InputError
-from bayesift.text import Section, Table
+from bayesift.text import Section, Table, joined
 from bayesift.validation.evaluate import evaluate_models
 from bayesift.validation.evaluation import Evaluation
 from bayesift.validation.tally import COST, HITS, LOG_LOSS, WEIGHT
@@ -120,16 +120,16 @@ class Comparison:
         score, better = ("cost", "less costly") if self.by_cost else ("accuracy", "more accurate")
         beaten = [r.name for r in others if self.p_values[r.name][0] < LEVEL]
         level = [r.name for r in others if r.name not in beaten]
-        sentences = [f"{best.name} is clearly {better} than {_and(beaten)}."] if beaten else []
+        sentences = [f"{best.name} is clearly {better} than {joined(beaten)}."] if beaten else []
         if level:
             sentences.append(
-                f"The difference in {score} between {best.name} and {_and(level)} may be noise."
+                f"The difference in {score} between {best.name} and {joined(level)} may be noise."
             )
         for word, sign in (("better", 1), ("worse", -1)):
             clear = [r for r in others if self.p_values[r.name][1] < LEVEL]
             if names := [r.name for r in clear if sign * (r.log_loss - best.log_loss) > 0]:
                 sentences.append(
-                    f"{best.name} has clearly {word} probabilities than {_and(names)}."
+                    f"{best.name} has clearly {word} probabilities than {joined(names)}."
                 )
         return " ".join(sentences)
 
@@ -251,7 +251,3 @@ def _holm(p_values: Floats) -> Floats:
     corrected = np.empty(len(order))
     corrected[order] = np.minimum(np.maximum.accumulate(p_values[order] * factors), 1)
     return corrected
-
-
-def _and(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -352,12 +352,11 @@ class Evaluation:
         return self.statistics.kappa
 
     def headline(self) -> str:
-        low, high = self.accuracy_interval
         accuracy = f"{self.accuracy:.1%} accurate{self.statistics.basis}"
         if self.stakes.costs is not None:
             accuracy = f"mean cost {self.mean_cost:.3g}, and {accuracy}"
         return (
-            f"{self.name}: {accuracy} (95% interval {low:.1%} to {high:.1%}) "
+            f"{self.name}: {accuracy} (95% interval {text.interval(self.accuracy_interval)}) "
             f"on {self.rows:,} rows, by {self.scheme}."
         )
 

@@ -263,7 +263,7 @@ class Subgroups:
             "": label_of,
             "Rows": lambda record: f"{record['rows']:,}",
             "Accuracy": lambda record: text.percent(record["accuracy"]),
-            "95% interval": lambda r: f"{r['accuracy_low']:.1%} to {r['accuracy_high']:.1%}",
+            "95% interval": lambda r: text.interval((r["accuracy_low"], r["accuracy_high"])),
         }
         if self.by_cost:
             cells["Mean cost"] = lambda record: text.decimal(record["mean_cost"], 3)

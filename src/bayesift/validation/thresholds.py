@@ -175,4 +175,4 @@ def _rule_in_words(points: Sequence[OperatingPoint], label: Any) -> str:
 def _with_interval(rate: float, interval: Interval) -> str:
     if np.isnan(interval).any():
         return text.percent(rate)
-    return f"{text.percent(rate)} ({interval[0]:.1%} to {interval[1]:.1%})"
+    return f"{text.percent(rate)} ({text.interval(interval)})"

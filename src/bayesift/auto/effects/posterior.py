@@ -87,7 +87,7 @@ class Posterior:
             scores[-free:] += self.values[at].take(rows, axis=1) * factor
             reach += self.deviations[at].take(rows) * np.abs(factor)
         shares, parts = softmax(scores, axis=0)[-free:], []
-        weights = np.ones(len(data)) if data.weights is None else data.weights
+        weights = data.row_weights
         gradients = weights * ((data.labels == np.arange(len(scores))[-free:, None]) - shares)
         bounds = weights * reach * shares * (1 - shares)
         for cells, rows, factor in zip(self.tables, places, factors, strict=True):

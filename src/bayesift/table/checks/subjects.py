@@ -20,6 +20,7 @@ from bayesift.table.checks.units import Units, name_hashes, stem
 from bayesift.table.labelled import Labelled
 from bayesift.table.opening import Opened
 from bayesift.table.quantities import as_numbers
+from bayesift.table.sampling import random_rows
 from bayesift.table.values import Distinct, count_codes, distinct, level_text, take
 
 MOST_PARTS = 3  # cut from one end of a name, as from S1_rep2.csv
@@ -102,10 +103,7 @@ def late_subjects(dormant: Units, names: Any, sample: Labelled, rows: int) -> Un
 def _drawn(rows: int, among: int | None = None) -> Array:
     """Random positions `among` some of a table's `rows`, or among all, enough to hold many pairs of
     one subject."""
-    among = among or rows
-    if (count := int(SEARCHED * math.sqrt(rows))) >= among:
-        return np.arange(among)
-    return np.sort(np.random.default_rng(0).choice(among, count, replace=False))
+    return random_rows(among or rows, int(SEARCHED * math.sqrt(rows)))
 
 
 def _some(content: Content, rows: Array) -> Content:
