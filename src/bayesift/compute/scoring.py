@@ -60,8 +60,14 @@ def normalise(scores: OutFloats2, offsets: Floats1, flat: OutFloats1) -> None:
     rows, classes = scores.shape
     for start in range(0, rows, TILE):
         stop = min(start + TILE, rows)
-        tile = scores[start:stop]
-        for row in range(len(tile)):
+        tile, line = scores[start:stop], flat[start * classes : stop * classes]
+        # Two classes are written out, so that their loops vectorise over the rows.
+        pairs, others = (len(tile), 0) if classes == 2 else (0, len(tile))
+        first, last = offsets[0], offsets[classes - 1]
+        for row in range(pairs):
+            lead = (line[2 * row] + first) - (line[2 * row + 1] + last)
+            line[2 * row], line[2 * row + 1] = min(lead, 0.0), min(-lead, 0.0)
+        for row in range(others):
             best = -np.inf
             for k in range(classes):
                 score = tile[row, k] + offsets[k]
@@ -69,10 +75,13 @@ def normalise(scores: OutFloats2, offsets: Floats1, flat: OutFloats1) -> None:
                 best = score if score > best else best
             for k in range(classes):
                 tile[row, k] -= best
-        line = flat[start * classes : stop * classes]
         for at in range(len(line)):
             line[at] = exp(line[at])
-        for row in range(len(tile)):
+        for row in range(pairs):
+            inverse = 1.0 / (line[2 * row] + line[2 * row + 1])
+            line[2 * row] *= inverse
+            line[2 * row + 1] *= inverse
+        for row in range(others):
             total = 0.0
             for k in range(classes):
                 total += tile[row, k]
