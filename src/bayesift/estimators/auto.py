@@ -10,9 +10,9 @@ class AutoBayes(AutoBayesRecipe, Classifier):
     """The default model: Bayesian terms stacked with boosted trees.
 
     Its components are single-column densities, linear and quadratic discriminants, logistic
-    regression, random-feature ridge regression and boosted oblivious trees. Each is weighted by its
-    out-of-fold evidence. It needs no settings, and is always calibrated. Pass `groups` to `fit`
-    where rows are replicates. Sample weights say how much rows matter beside each other.
+    regression, random-feature ridge regression, level effects and boosted oblivious trees. Each is
+    weighted by its out-of-fold evidence. It needs no settings, and is always calibrated. Sample
+    weights say how much rows matter beside each other.
     Where a small table cannot tell the classes' shares from equal ones, the prior lies between.
 
     Free text adds a logistic regression and a multinomial naive Bayes on its words, pairs of words

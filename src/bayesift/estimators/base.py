@@ -88,11 +88,13 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
     def __init_subclass__(cls, **options: Any) -> None:
         """A mistyped setting is then blamed on the class that the user called, not its recipe."""
         super().__init_subclass__(**options)
-        if (usual := cls.__init__).__qualname__.endswith("Recipe.__init__"):
-            own = FunctionType(usual.__code__, usual.__globals__, closure=usual.__closure__)
+        if (inherited := cls.__init__).__qualname__.endswith("Recipe.__init__"):
+            renamed = FunctionType(
+                inherited.__code__, inherited.__globals__, closure=inherited.__closure__
+            )
             for name in ("__defaults__", "__kwdefaults__", "__annotations__"):
-                setattr(own, name, getattr(usual, name))
-            own.__qualname__, cls.__init__ = f"{cls.__name__}.__init__", own  # type: ignore[method-assign]
+                setattr(renamed, name, getattr(inherited, name))
+            renamed.__qualname__, cls.__init__ = f"{cls.__name__}.__init__", renamed  # type: ignore[method-assign]
 
     def fit(
         self,

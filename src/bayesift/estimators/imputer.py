@@ -3,11 +3,11 @@
 from numbers import Integral
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bayesift.errors import InputError
+from bayesift.estimators.features import set_features
 from bayesift.fitting.bagging import MIN_GAIN, TREES, fit_imputation
 from bayesift.fitting.recipe import check_number
 from bayesift.forms.imputation import Imputation
@@ -98,10 +98,7 @@ class BaggedImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # t
             n_jobs=self.n_jobs,
         )
         self._schema, self._natives = schema, native_values(X, schema, block)
-        self.n_features_in_ = len(schema.names)
-        vars(self).pop("feature_names_in_", None)
-        if schema.named:
-            self.feature_names_in_ = np.array(schema.names, dtype=object)
+        set_features(self, schema)
         return self
 
     def transform(self, X: Any) -> Any:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from bayesift.arrays import Array, Floats
 from bayesift.compute.threads import parallel_map
 from bayesift.errors import InputError
+from bayesift.estimators.features import set_features
 from bayesift.fitting.merging import combine
 from bayesift.fitting.recipe import check_number
 from bayesift.fitting.summarizing import summarize
@@ -96,12 +97,9 @@ class LogOddsEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("A sparse matrix holds no categories to encode. Give a dense table.")
         summary = summarize(recipe.plan(data), data)
         summary = combine(recipe, before, summary) if before else summary
-        among_present(summary.weight, summary.weight)
+        among_present(summary.weight, summary.weight)  # refuses rows that have no weight at all
         self.summary_, self.classes_ = summary, summary.classes
-        self.n_features_in_ = len(summary.schema.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if summary.schema.named:
-            self.feature_names_in_ = np.array(summary.schema.names, dtype=object)
+        set_features(self, summary.schema)
         return self
 
     def transform(self, X: Any) -> Floats:

@@ -1,35 +1,35 @@
 """Classifiers that also map rows onto their axes."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
 from bayesift.arrays import Array, Floats
 from bayesift.estimators.base import Classifier
-from bayesift.model.monitoring import Monitor
 from bayesift.model.projection import axes_of, project
-from bayesift.sources.scoring import scored
+from bayesift.sources.opening import TableOptions
 
 
 class Projecting(TransformerMixin, Classifier):  # type: ignore[misc]
+    """A classifier whose axes are named by `_axis_prefix` and a number."""
+
     _axis_prefix: ClassVar[str]
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any, **options: Unpack[TableOptions]) -> Floats:
         """Project rows onto the model's discriminants or principal components.
 
         Parameters
         ----------
-        X : table
+        X, **options
             As for `predict`. A missing value is placed at its column's mean.
 
         Returns
         -------
         ndarray of shape (rows, axes)
         """
-        model = self.model_
-        return scored(partial(project, model), model, X, self.n_jobs, {}, Monitor(model))
+        return self._scored(partial(project, self.model_), X, options)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns that `transform` gives.

@@ -23,8 +23,8 @@ class SelectiveNaiveBayes(SelectiveNaiveBayesRecipe, Classifier):
     ----------
     selected_ : tuple of str
         The names of the columns that are used, in table order.
-    support_ : ndarray of bool, of shape (n_features_in_,)
-        Whether each column is used.
+    support_ : ndarray of bool
+        Whether each of `selected_columns_` is used.
     classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
     n_features_in_, feature_names_in_, selected_columns_
@@ -64,8 +64,8 @@ class WeightedNaiveBayes(WeightedNaiveBayesRecipe, Classifier):
 
     Attributes
     ----------
-    weights_ : ndarray of shape (n_features_in_,)
-        The weight of each column, in table order. Plain naive Bayes gives each 1.
+    weights_ : ndarray
+        The weight of each of `selected_columns_`. Plain naive Bayes gives each 1.
     classes_, class_prior_, class_count_, threshold_, model_
         As for every classifier.
     n_features_in_, feature_names_in_, selected_columns_

@@ -36,6 +36,8 @@ from bayesift.table.values import level_text
 CELLS = 2**21  # in each block of answers
 JUDGED_ROWS = 5000  # that show whether a new column is an identifier
 INTERPRETED_WORK = 200_000  # about the steps that plain Python takes while Numba would start
+ROW_WORK = 100  # steps for each row, besides those of the model's forms
+LEAST_DEVIANCE = 2  # half of Poisson's, from which a count of unknown rows is beyond chance
 FAR_SHARE = 0.05  # over the calibration's rows: the rate of unknown rows that so few may leave
 FAR_ROWS = (
     "Rows that are like no training row have the status 'unknown' ({rows:,} of them). Do not rely "
@@ -45,6 +47,9 @@ FAR_ROWS = (
 
 @dataclass(frozen=True)
 class Predictor:
+    """Decides by a `policy`, with reasons if it is to `explain`. The columns to `carry` are copied
+    in front of the answers, as identifiers are."""
+
     policy: Policy
     explain: bool
     carry: list[str]
@@ -65,7 +70,8 @@ class Predictor:
         carried = self._carried(first.columns, first.get_column, asked)
 
         def answer(frame: pl.DataFrame) -> tuple[pl.DataFrame, NewRows]:
-            return self._with_copies(carried, frame, before)
+            answers, sampled = self._answers(frame, before)
+            return _after([frame[name] for name in carried], answers), sampled
 
         blocks = (
             source.map(answer) if source.distributed else map(answer, chain(iter([first]), frames))
@@ -110,23 +116,18 @@ class Predictor:
         if not (unknown and self.model.calibration):
             return False
         usual = rows * max(FAR_RATE, FAR_SHARE / self.model.calibration.rows)
-        return unknown > usual and unknown * math.log(unknown / usual) - unknown + usual > 2
+        deviance = unknown * math.log(unknown / usual) - unknown + usual
+        return unknown > usual and deviance > LEAST_DEVIANCE
 
     def _slices(self, block: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Answers may be much wider than their rows."""
         width = len(self.model.classes) + block.width * (3 if self.explain else 1)
         yield from block.iter_slices(max(CELLS // width, 1)) if block.height else [block]
 
-    def _with_copies(
-        self, carried: list[str], frame: pl.DataFrame, before: int
-    ) -> tuple[pl.DataFrame, NewRows]:
-        answers, new = self.answers(frame, before)
-        return _after([frame[name] for name in carried], answers), new
-
-    def answers(self, frame: pl.DataFrame, before: int = 0) -> tuple[pl.DataFrame, NewRows]:
+    def _answers(self, frame: pl.DataFrame, before: int = 0) -> tuple[pl.DataFrame, NewRows]:
         """Also a sample of the rows, which have so many `before` them in their table."""
         model, names = self.model, list(self.model.schema.names)
-        novelty, effort = model.calibration and model.calibration.novelty, model.effort + 100
+        novelty, effort = model.calibration and model.calibration.novelty, model.effort + ROW_WORK
         if novelty:
             effort += novelty.effort(any(frame[name].has_nulls() for name in names))
         few = not self.explain and frame.height * effort <= INTERPRETED_WORK
@@ -140,24 +141,24 @@ class Predictor:
     ) -> list[str]:
         """The training file's identifiers, new columns that look like one, and those asked for."""
         source = self.model.details.get("source", {})
-        wanted = asked | {
-            names[at] for at in match_spellings(source.get("identifiers", ()), names) if at >= 0
-        }
-        if others := set(names).difference(self.model.schema.names, source.get("columns", ())):
-            others -= {
-                names[at] for at in match_spellings(source.get("columns", ()), names) if at >= 0
-            }
-        for name in others:
-            if (
-                column := cells(name).head(JUDGED_ROWS)
-            ).dtype == pl.String or column.dtype.is_integer():
-                with interpreted():
-                    content = numbers_or_levels(column, name)
-                if why_identifier(name, content, leading=name == names[0]) or names_subjects(
-                    name, content
-                ):
-                    wanted.add(name)
+
+        def among(key: str) -> set[str]:
+            return {names[at] for at in match_spellings(source.get(key, ()), names) if at >= 0}
+
+        wanted = asked | among("identifiers")
+        if new := set(names).difference(self.model.schema.names, source.get("columns", ())):
+            new -= among("columns")
+        wanted |= {name for name in new if _identifies(cells(name), leading=name == names[0])}
         return [name for name in names if name in wanted]
+
+
+def _identifies(column: pl.Series, *, leading: bool) -> bool:
+    """Whether a column that training lacked says which row or which subject it is."""
+    if column.dtype != pl.String and not column.dtype.is_integer():
+        return False
+    with interpreted():
+        content = numbers_or_levels(column.head(JUDGED_ROWS), name := column.name)
+    return bool(why_identifier(name, content, leading=leading) or names_subjects(name, content))
 
 
 def _as_table(rows: Sequence[Mapping[str, Any]], schema: Schema) -> Any:

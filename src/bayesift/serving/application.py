@@ -21,8 +21,7 @@ from bayesift.serving.description import describe, row_schema
 from bayesift.serving.guard import Guard
 from bayesift.serving.workers import Workers, too_large
 
-# Bounds on a request that the server's own process answers: quickly, or with reasons in a thread.
-SHORT_BYTES = 2**15
+SHORT_BYTES = 2**15  # bounds a request that the server's own process answers
 MOST_UPLOADS = 4  # bounds the longer requests that are held in memory; others wait unread
 STALL_SECONDS = 60  # bounds the pause in an upload, which keeps those others waiting
 NOTICE_BYTES = 3000  # bounds their header, which a proxy may hold to 4 kB

@@ -25,8 +25,11 @@ _TYPES = {
 def describe(policy: Policy) -> dict[str, Any]:
     """Plain values. `recall` is None where it is not known."""
     model, card = policy.model, Card.of(policy.model)
-    point = model.operating_point if policy.costs is None else None
-    rule = point and point.describe(model.classes[point.positive])
+    rule = None
+    if policy.costs is not None:
+        rule = "It answers the class of least expected cost."
+    elif point := model.operating_point:
+        rule = point.describe(model.classes[point.positive])
     recall = held_out_recall(policy)
     return {
         "model": model.name,
@@ -35,9 +38,7 @@ def describe(policy: Policy) -> dict[str, Any]:
         "classes": [str(label) for label in model.classes.tolist()],
         "labels": model.classes.tolist(),
         "columns": columns(model),
-        "decision": rule
-        if policy.costs is None
-        else "It answers the class of least expected cost.",
+        "decision": rule,
         "calibrated": model.calibration is not None,
         "novelty": bool(model.calibration and model.calibration.novelty),
         "recall": recall and [each._asdict() for each in recall],
