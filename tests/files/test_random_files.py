@@ -265,7 +265,7 @@ def test_any_text_gives_a_table_or_a_clear_error(save, lines, seed):
 @given(st.lists(st.text() | st.lists(st.sampled_from(PIECES), max_size=6).map("".join), min_size=1))
 def test_any_cell_has_a_shape_that_agrees_with_its_reading(cells):
     text = trimmed(pl.Series(cells))
-    readings = zip(numbers(text, "."), numbers(text, ","), *dates(text, [True]), strict=True)
+    readings = zip(*numbers(text, ".,"), *dates(text, [True]), strict=True)
     for shape, (point, comma, day) in zip(shapes(text), readings, strict=True):
         if shape in ("whole", "real"):
             assert repr(point) == repr(comma) != "None"
@@ -276,5 +276,5 @@ def test_any_cell_has_a_shape_that_agrees_with_its_reading(cells):
 @given(st.floats(allow_nan=False), st.sampled_from(["{!r}", "{:,}", "{:.17e}"]))
 def test_any_number_survives_either_decimal_mark(value, form):
     text = form.format(value)
-    assert numbers(pl.Series([text]), ".")[0] == value
-    assert numbers(pl.Series([text.translate(str.maketrans(",.", ".,"))]), ",")[0] == value
+    assert numbers(pl.Series([text]), ".")[0][0] == value
+    assert numbers(pl.Series([text.translate(str.maketrans(",.", ".,"))]), ",")[0][0] == value

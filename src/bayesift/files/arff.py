@@ -8,7 +8,8 @@ from datetime import datetime
 from functools import cache
 
 from bayesift.errors import InputError
-from bayesift.files.delimited import Delimited, refuse_wide
+from bayesift.files.delimited import Delimited
+from bayesift.files.head import refuse_wide
 from bayesift.files.layout import Expectation
 from bayesift.files.options import ReadOptions
 from bayesift.files.source import refuse_unpacked

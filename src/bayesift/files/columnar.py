@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from bayesift.errors import InputError
-from bayesift.files.delimited import refuse_wide
+from bayesift.files.head import refuse_wide
 from bayesift.files.source import Source
 from bayesift.table.notation.cells import as_text
 from bayesift.table.notation.plan import ColumnRequest, Declared

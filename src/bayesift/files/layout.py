@@ -1,9 +1,10 @@
 """Where the table is among the rows of a file: titles, header, units, body, totals and notes."""
 
 import re
+import string
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 from bayesift.errors import InputError, listing
@@ -31,6 +32,12 @@ class Layout:
     skipped: list[Row]
     notice: str = ""  # with {file} for the name
     described: Sequence[str] = ()  # some cells of the header's other rows
+    is_like_data: bool = False  # the header is digits such as 0, 1, 2 above whole numbers
+
+    @property
+    def repeated(self) -> list[str] | None:
+        """The cells of a row that is the header again, if data could not have them."""
+        return None if self.is_like_data else self.header
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Expectation:
 
     def separator_of(self, head: str) -> str | None:
         """The known separator if it gives the known columns, as one row may not show its own."""
-        if self.separator is None or re.search(r"['\\]", head):
+        if self.separator is None or "'" in head or "\\" in head:
             return None
         lines = head.strip().split("\n", 5)[:5]
         if len(self.columns) <= 2 and not re.search("[,;\t| ]", lines[0].strip()):
@@ -129,15 +136,25 @@ def find_layout(
             return Layout(body.width, None, rows[at].start, preamble + rows[:at], notice), body
         while at + 2 < len(rows) and _is_above_header(rows[at], rows[at + 1], body):
             at += 1
+    layout = _below_header(rows, at, body, known, separator)
+    return replace(layout, skipped=preamble + layout.skipped, notice=notice), body
+
+
+def _below_header(
+    rows: Sequence[Row], at: int, body: Body, known: Expectation, separator: str
+) -> Layout:
+    """The layout of a table whose names are in row `at`. It also settles the body's `reach`."""
     last = _last_of_header(rows, at, body, known)
-    names, used = _names(rows, at, last, expected)
-    skipped = preamble + [row for row in rows[: last + 1] if row not in used]
+    names, used = _names(rows, at, last, known.columns)
+    skipped = [row for row in rows[: last + 1] if row not in used]
     cells = _header_cells(names, rows[last + 1 :], body.width, separator)
     if (needed := _needed_cells(cells, rows[last + 1 :], separator)) > body.reach or all(cells):
         body.reach = needed
     others = rows[rows.index(used[0]) + 1 : last + 1]
     described = [cell for row in others for cell in _first_words(row) if body.is_word(cell)]
-    return Layout(len(cells), cells, rows[last].end, skipped, notice, sorted(set(described))), body
+    below = [cell for row in rows[last + 1 : last + 2] for cell in row.cells]
+    like_data = set(cells) <= set(string.digits) and all(map(str.isdecimal, filter(None, below)))
+    return Layout(len(cells), cells, rows[last].end, skipped, "", sorted(set(described)), like_data)
 
 
 def _last_of_header(rows: Sequence[Row], at: int, body: Body, known: Expectation) -> int:

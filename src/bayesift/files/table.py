@@ -2,26 +2,21 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from bayesift.errors import InputError, Reconsidered, listing
-from bayesift.files.columnar import Columnar
+from bayesift.errors import InputError, Reconsidered
 from bayesift.files.members import Members
 from bayesift.files.options import ReadOptions, mark_name
 from bayesift.files.parsing import Chunk, Parser, Requests
+from bayesift.files.planning import dropped_columns, first_plan, for_a_model
 from bayesift.files.source import Source
-from bayesift.table.checks.spelling import find_column, have_variants, numeric_columns
-from bayesift.table.kinds import Kind
-from bayesift.table.notation.cells import as_text
+from bayesift.table.checks.spelling import have_variants
 from bayesift.table.notation.complaints import complaint
 from bayesift.table.notation.converting import Converted, convert
 from bayesift.table.notation.deciding import Notation
-from bayesift.table.notation.frames import may_hold_values
-from bayesift.table.notation.plan import ColumnPlan, Declared
-from bayesift.table.notation.tally import ShapeTally, add_columns
+from bayesift.table.notation.tally import ShapeTally, add_frame
 from bayesift.table.schema import Schema
 from bayesift.table.wavelengths import Resampling
 
@@ -58,15 +53,9 @@ class TableReader:
         if schema is not None:
             for change in members.resamplings:
                 schema = change.as_given(schema)
-            options = _for_a_model(options, schema, {*self.columns} - {self.target})
-        if schema is not None and schema.dates:
-            memory = {**memory, "dates": dict.fromkeys(schema.dates) | memory.get("dates", {})}
-        self._dropped = {find_column(name, self.columns, "--drop") for name in options.drop}
-        if self.target in self._dropped:
-            raise InputError(f"{self.target!r} is the target, so it cannot be given to --drop.")
-        if members.labels and self.target is not None and schema is None:
-            self._dropped |= _unwanted(members.labels.columns, [self.target, *wanted], self.columns)
-        self._plan = self._first_plan(options, schema, memory)
+            options = for_a_model(options, schema, {*self.columns} - {self.target})
+        self._dropped = dropped_columns(members, options, wanted if schema is None else None)
+        self._plan = first_plan(members, options, schema, memory, self._dropped, self._missing)
         self._parser = Parser(members, self.size)
         tallies, notations = self._plan.tallies, self._plan.notations
         self._is_sampled_whole = bool(tallies) and members.first.is_short and len(sources) == 1
@@ -78,31 +67,6 @@ class TableReader:
         exact = {name for name in levels if have_variants(set(levels[name]))}
         self._exact = set(self.columns if options.exact_spelling else exact if not schema else ())
 
-    def _first_plan(
-        self, options: ReadOptions, schema: Schema | None, memory: Mapping[str, Any]
-    ) -> ColumnPlan:
-        members, first = self._members, self._members.first
-        declared, dtypes = _declared(options, members), members.dtypes
-        kinds = None if schema is None else dict(zip(schema.names, schema.kinds, strict=True))
-        asked = {*declared.categorical, *declared.numeric}
-        names = [
-            name
-            for name, dtype in dtypes.items()
-            if name not in self._dropped
-            and (first.is_text or _needs_notation(name, dtype, asked, kinds, self._missing))
-        ]
-        if not first.is_text and schema is None:
-            typed = self._text_of_values(asked)
-            words = {name for name in names if not dtypes[name].is_numeric()}
-            declared = replace(declared, categorical={*declared.categorical, *words}, typed=typed)
-            names = list(dict.fromkeys([*names, *typed]))
-        tallies = {name: ShapeTally() for name in names}
-        if names:
-            _add_frame(tallies, members.align(first, first.sample), self._missing)
-        return ColumnPlan(
-            tallies, declared, self.target, schema, memory, options.decimal, members.separator
-        )
-
     @property
     def declared_text(self) -> set[str]:
         """The columns that the user or the file has declared to be text."""
@@ -112,14 +76,6 @@ class TableReader:
     def hinting(self) -> AbstractContextManager[None]:
         """As `Members.hinting`."""
         return self._members.hinting()
-
-    def _text_of_values(self, asked: Collection[str]) -> list[str]:
-        """The text columns of a typed file that may hold amounts, dates or times."""
-        first, skipped = self._members.first, {*asked, *self._dropped, self.target}
-        assert isinstance(first, Columnar)
-        names = dict(zip(first.header, self._members.names, strict=False))
-        texts = (column for column in first.first_texts if names[column.name] not in skipped)
-        return [names[c.name] for c in texts if may_hold_values(dict.fromkeys(c.to_list()))]
 
     @property
     def facts(self) -> dict[str, str]:
@@ -242,7 +198,7 @@ class TableReader:
         requests = self._requests(as_written=tallies) if keep else {}
         for part in self._members:
             for chunk in self._parser.chunks(part, lambda: requests):
-                _add_frame(tallies, self._parser.frame(chunk, requests), self._missing, True)
+                add_frame(tallies, self._parser.frame(chunk, requests), self._missing, True)
                 if keep:
                     self._parser.keep(chunk)
         self._surveyed.update(tallies)
@@ -270,64 +226,6 @@ def _resampled(
             name: pl.Series(name, values, nan_to_null=True) for name, values in wanted.items()
         }
     return columns
-
-
-def _for_a_model(options: ReadOptions, schema: Schema, columns: set[str]) -> ReadOptions:
-    """The options may be those of the training file, and name columns that this one lacks."""
-    if needed := [name for name in options.drop if name in schema.names and not name.isdecimal()]:
-        raise InputError(
-            f"The model uses {listing(needed)}, which therefore cannot be given to --drop. Empty "
-            "its cells to have it count as missing, or fit again without it."
-        )
-    unused = columns - set(schema.names)
-    drop = [name for name in options.drop if name in unused]
-    return replace(options, drop=drop, categorical=(), numeric=(), text=())
-
-
-def _declared(options: ReadOptions, members: Members) -> Declared:
-    """What the file declares, and over that what the user does."""
-    categorical = {find_column(n, members.columns, "--categorical") for n in options.categorical}
-    categorical |= {find_column(name, members.columns, "--text") for name in options.text}
-    numeric, own = numeric_columns(options.numeric, members.columns, categorical), members.declared
-    return Declared(
-        {*own.categorical, *categorical},
-        {*own.numeric, *numeric} - categorical,
-        own.levels,
-        quoted={*own.quoted} - categorical,
-    )
-
-
-def _unwanted(names: Collection[str], wanted: Sequence[str | int], columns: list[str]) -> set[str]:
-    return set(names) - {find_column(name, columns, "this table") for name in wanted}
-
-
-def _needs_notation(
-    name: str,
-    dtype: pl.DataType,
-    asked: Collection[str],
-    kinds: Mapping[str, Kind] | None,
-    missing: Collection[str],
-) -> bool:
-    """A typed column is left alone, unless the user or the model wants something else of it."""
-    if kinds is None and not missing:
-        return name in asked
-    if dtype.is_nested() or dtype.is_temporal() or dtype == pl.Binary:
-        return name in asked
-    if kinds is None:
-        return name in asked or dtype != pl.Boolean
-    if name not in kinds or dtype == pl.Boolean:
-        return False
-    return bool(missing) or kinds[name].is_numeric != dtype.is_numeric()
-
-
-def _add_frame(
-    tallies: Mapping[str, ShapeTally],
-    frame: pl.DataFrame,
-    missing: Collection[str],
-    with_extremes: bool = False,
-) -> None:
-    columns = [as_text(frame.get_column(name)) for name in tallies]
-    add_columns(list(tallies.values()), columns, missing, with_extremes)
 
 
 def _agrees(before: Notation, after: Notation) -> bool:

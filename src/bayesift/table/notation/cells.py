@@ -1,5 +1,6 @@
 """What the text of one cell can mean: a missing value, a number or a bound."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -32,6 +33,12 @@ BOUND = rf"[<>≤≥]=? ?[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?( ?%)?|{NAMED_
 BEYOND = 2**0.5
 
 FEW_CELLS = 256  # Python goes through so many in the time that Polars takes to start a query
+# For each decimal mark, a number whose digits are grouped in threes, or in twos as in India.
+_GROUPED = {
+    decimal: rf"^[-+]?([1-9][0-9]{{0,2}}(([{group}][0-9]{{3}})+|( [0-9]{{3}})+)"
+    rf"|[1-9][0-9]?([{group}][0-9]{{2}})+[{group}][0-9]{{3}})([{decimal}][0-9]*)?([eE][-+]?[0-9]+)?$"
+    for decimal, group in (".,", ",.")
+}
 _PADDING = " \t\r\n\0\x0b\x0c\x1a"
 _WIDE_PADDING = "\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
@@ -65,43 +72,49 @@ def trimmed(text: pl.Series, characters: str | None = None) -> pl.Series:
     return text.str.strip_chars(_PADDING) if padded else text
 
 
-def numbers(text: pl.Series, decimal: str, currency: str = CURRENCY) -> pl.Series:
-    """Float64 for each trimmed text that is a number with this decimal mark, and else null.
+def numbers(text: pl.Series, decimals: str, currency: str = CURRENCY) -> list[pl.Series]:
+    """For each of these decimal marks: Float64 for each trimmed text that is a number, else null.
 
     Thousands marks must stand where they belong, so 1,5 is never read as 15. `currency` is the
     pattern of the sign to ignore, and 12% is 0.12, as it is inside a workbook.
     """
-    plain = plain_numbers(text, decimal)
-    if plain.null_count() == text.null_count():
-        return plain
-    others = plain.is_null().arg_true()
-    others = others.filter(text[others].str.contains("[0-9\uff10-\uff19]"))
-    if others.is_empty():
-        return plain
-    point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
-    whole = (
-        rf"[0-9]*|[1-9][0-9]{{0,2}}(({group}[0-9]{{3}})+|( [0-9]{{3}})+)"
-        rf"|[1-9][0-9]?({group}[0-9]{{2}})+{group}[0-9]{{3}}"
-    )
-    cell, percent = _without_symbols(text[others], currency)
-    valid = cell.str.contains(rf"^[-+]?({whole})({point}[0-9]*)?([eE][-+]?[0-9]+)?$")
-    if not valid.any():
-        return plain
-    value = plain_numbers(cell.filter(valid).str.replace_all(f"[ {group}]", ""), decimal)
-    if percent is not None:
-        value = (value / 100).zip_with(percent.filter(valid), value)
-    return plain.scatter(others.filter(valid), value)
+    characters = joined(text)
+    bare, percent = _without_symbols(text, characters, currency)
+    readings = []
+    for decimal in decimals:
+        values = plain_numbers(bare, decimal)
+        if values.null_count() > bare.null_count():
+            grouped = bare.str.contains(_GROUPED[decimal]).fill_null(False)
+            if grouped.any():
+                digits = bare.str.replace_all("[ ,]" if decimal == "." else "[ .]", "")
+                values = plain_numbers(digits, decimal).zip_with(grouped, values)
+        if bare is not text and not math.isfinite(values.sum()):  # inf is a number, but not $inf
+            values = values.zip_with(bare.str.contains("[0-9]"), plain_numbers(text, decimal))
+        readings.append(values if percent is None else (values / 100).zip_with(percent, values))
+    return readings
 
 
-def _without_symbols(cell: pl.Series, currency: str) -> tuple[pl.Series, pl.Series | None]:
-    """Cells as a sign, digits and marks, and which were percentages, if any can be."""
-    if not cell.str.contains(r"[^ -~]|[$'%(]|[0-9.]D|-$").any():
-        return cell, None
-    cell = cell.str.replace_many(_LOOKALIKES)
-    cell = cell.str.replace(rf"^([-+(]?) ?{currency} ?| ?{currency}(\)?)$", "${1}${2}")
-    cell = cell.str.replace(r"(\.[0-9]*)D([-+][0-9]+)$", "${1}e${2}")  # Fortran's exponent
-    percent = cell.str.ends_with("%")
-    return cell.str.replace(" ?%$", "").str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}"), percent
+def _without_symbols(
+    cell: pl.Series, characters: str, currency: str
+) -> tuple[pl.Series, pl.Series | None]:
+    """Cells as a sign, digits and marks, and which were percentages, if any can be.
+
+    A step is taken only if the cells, which are `characters` when joined, have what it changes.
+    """
+    percent = None
+    if not characters.isascii() or "'" in characters:
+        cell = cell.str.replace_many(_LOOKALIKES)
+    if re.search(currency, characters):
+        cell = cell.str.replace(rf"^([-+(]?) ?{currency} ?| ?{currency}(\)?)$", "${1}${2}")
+    if "D" in characters:  # Fortran's exponent
+        cell = cell.str.replace(r"(\.[0-9]*)D([-+][0-9]+)$", "${1}e${2}")
+    if "%" in characters:
+        percent, cell = cell.str.ends_with("%").fill_null(False), cell.str.replace(" ?%$", "")
+    if "(" in characters or (
+        ("-" in characters or not characters.isascii()) and cell.str.ends_with("-").any()
+    ):
+        cell = cell.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+    return cell, percent
 
 
 def plain_numbers(text: pl.Series, decimal: str | None) -> pl.Series:
@@ -109,7 +122,8 @@ def plain_numbers(text: pl.Series, decimal: str | None) -> pl.Series:
     if decimal is None:
         return text.cast(pl.Int64, strict=False).cast(pl.Float64)
     if decimal == ",":
-        text = text.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
+        swapped = pl.first().str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
+        text = text.to_frame().select_seq(swapped).to_series()
     return text.cast(pl.Float64, strict=False)
 
 
@@ -125,7 +139,7 @@ def censored(
     least, greatest = (pl.lit(extreme, pl.Float64) for extreme in extremes)
     limit = pl.when(~named).then("limit").when(above).then(greatest).otherwise(least)
     value = pl.when(above == (limit > 0)).then(limit * BEYOND).otherwise(limit / BEYOND)
-    limits = numbers(text.str.strip_chars_start("<>≤≥= "), decimal)
+    [limits] = numbers(text.str.strip_chars_start("<>≤≥= "), decimal)
     return pl.DataFrame({"text": text, "limit": limits}).select(value).to_series()
 
 

@@ -23,6 +23,7 @@ from bayesift.table.notation.cells import (
 )
 from bayesift.table.notation.deciding import Notation
 from bayesift.table.notation.moments import dates, times
+from bayesift.table.notation.shapes import is_present
 
 _STACKED_ROWS = 10_000  # longer columns are worth a thread each
 _NOWHERE = np.zeros(0, np.intp)
@@ -93,31 +94,31 @@ def _values(
         values = plain_numbers(text, notation.decimal)
     else:
         dtype = _DTYPES.get(notation.name, pl.Float64())
-        values = pl.repeat(None, len(text), dtype=dtype, eager=True)
+        values = pl.Series(dtype=dtype).clear(len(text))
     if values.null_count() == text.null_count():
         return values, _NOWHERE
-    places = (values.is_null() & text.is_not_null()).arg_true()
-    rest = text.gather(places)
-    distinct = rest.unique()
-    cells = trimmed(distinct)
+    places = (is_present(text) & ~is_present(values)).nonzero()[0]
+    rest = text[places]
+    _, first, copies = np.unique(rest.hash().to_numpy(), return_index=True, return_inverse=True)
+    cells = trimmed(rest[first])
     is_marker = cells.is_in([*MISSING_TEXTS, *MISSING_NUMBER_TEXTS, *missing])
     if is_marker.all():
         return values, _NOWHERE
     read = _read(cells, notation).set(is_marker, None)
-    values = values.scatter(places, rest.replace_strict(distinct, read))
-    unread = rest.is_in(distinct.filter(read.is_null() & ~is_marker).implode())
-    return values, places.filter(unread).to_numpy()
+    unread = ~(is_present(read) | is_marker.to_numpy())
+    return values.scatter(places, read[copies]), places[unread[copies]]
 
 
 def _read(cells: pl.Series, notation: Notation) -> pl.Series:
     """Where the decimal mark or the order of a date is open, a cell must not depend on it."""
     if notation.name == "number":
         sign = re.escape(notation.currency or "\uffff")
-        readings = [numbers(cells, mark, sign) for mark in notation.decimal or ".,"]
-        unlike = (cells.str.ends_with("%") != notation.percent) & (readings[0] != 0)
-        readings = [reading.set(unlike.fill_null(False), None) for reading in readings]
+        readings = numbers(cells, notation.decimal or ".,", sign)
+        signed_alike = cells.str.ends_with("%") == notation.percent
+        unlike = ~signed_alike & (readings[0] != 0)
+        readings = [reading.set(unlike, None) for reading in readings]
         if notation.censored:
-            alike = (cells.str.ends_with("%") == notation.percent) | ~cells.str.contains("[0-9]")
+            alike = signed_alike | ~cells.str.contains("[0-9]")
             bounds = (cells.str.contains(f"^({BOUND})$") & alike).arg_true()
             for reading, mark in zip(readings, notation.decimal or ".,", strict=True):
                 reading.scatter(bounds, censored(cells[bounds], mark, notation.extremes))
@@ -127,7 +128,7 @@ def _read(cells: pl.Series, notation: Notation) -> pl.Series:
         orders = (True, False) if notation.day_first is None else (notation.day_first,)
         readings = dates(cells, orders)
     else:
-        return pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+        return pl.Series(dtype=pl.Float64).clear(len(cells))
     return readings[0].set(readings[0].ne_missing(readings[-1]), None)
 
 

@@ -148,14 +148,14 @@ def _plan(
     missing: Collection[str],
 ) -> "ColumnPlan":
     from bayesift.table.notation.plan import ColumnPlan, Declared
-    from bayesift.table.notation.tally import Cells, ShapeTally, add_cells
+    from bayesift.table.notation.tally import CountedCells, ShapeTally, add_cells
 
     require_polars_threads(f"read the amounts or dates in the text of {next(iter(texts))!r}")
     tallies = {name: ShapeTally() for name in texts}
     cells = _cells([value for _, values in texts.values() for value in values])
     position = np.arange(len(texts)).repeat([len(values) for _, values in texts.values()])
     counts = np.concatenate([count_codes(codes, len(values)) for codes, values in texts.values()])
-    add_cells(list(tallies.values()), Cells(position, cells, counts), missing)
+    add_cells(list(tallies.values()), CountedCells(position, cells, counts), missing)
     declared = Declared(numeric=numeric, typed=set(texts))
     return ColumnPlan(tallies, declared, None, schema, memory, None, None)
 

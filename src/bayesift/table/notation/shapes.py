@@ -13,7 +13,13 @@ import numpy as np
 import polars as pl
 
 from bayesift.arrays import Array, Flags
-from bayesift.table.notation.cells import BOUND, MISSING_NUMBER_TEXTS, MISSING_TEXTS, numbers
+from bayesift.table.notation.cells import (
+    BOUND,
+    FEW_CELLS,
+    MISSING_NUMBER_TEXTS,
+    MISSING_TEXTS,
+    numbers,
+)
 from bayesift.table.notation.moments import DATE_CLUE, TIME, dates
 
 NUMBER_SHAPES = ("whole", "real", "point", "comma", "either point", "either comma")
@@ -42,7 +48,7 @@ _DECISIVE = {
 # What a cell needs for each other reading. Only cells that have it are read in that way.
 _CLUES = {
     "number": _TEXT.str.contains(
-        "^[^0-9a-zA-Z:/<>=]*[0-9\uff10-\uff19]([^a-zA-Z:/<>=-]|[eED]-?)*(-[^0-9a-zA-Z]*)?$"
+        "^[^0-9a-zA-Z:/<>=]*[0-9\uff10-\uff19]([^a-zA-Z:/<>=-]|[eED][^a-zA-Z])*(-[^0-9a-zA-Z]*)?$"
         "|^[-+]?([iI][nN][fF](?i-u:inity)?|[nN][aA][nN])$"
     ),
     "near number": _TEXT.str.contains(r"^([<>~≈≤≥=±]|ca\.? )* ?[-+]?[.,]?[0-9][0-9.,]*[^0-9]*$"),
@@ -53,7 +59,7 @@ _CLUES = {
     "time": _TEXT.str.contains("^(1899-12-3[01] )?[0-9][0-9]?:[0-9]"),
 }
 _TESTS = {name: test.alias(name) for name, test in (_DECISIVE | _CLUES).items()}
-_COMMONEST = [_TESTS[shape].fill_null(False) for shape in ("point", "either point")]
+_POINT_AND_HASH = [_TESTS["point"].fill_null(False), _TEXT.hash()]
 
 
 def shapes(text: pl.Series) -> pl.Series:
@@ -62,16 +68,19 @@ def shapes(text: pl.Series) -> pl.Series:
 
 
 def plain_codes(text: pl.Series) -> tuple[Array, Array]:
-    """The position in `SHAPES` of each bare number such as 12 or 1.5, and -1 for all other cells.
+    """The position in `SHAPES` of most bare numbers, such as 12 or 1.5, and -1 for all other cells.
 
     Those are left to `shape_codes`, which need see each only once. Every cell's hash comes too.
     """
-    query = text.to_frame("text").select_seq(*_COMMONEST, _TEXT.hash())
-    point, either, hashes = (column.to_numpy() for column in query.get_columns())
-    whole = ~np.isnan(text.cast(pl.Int64, strict=False).to_numpy())
-    codes = np.full(len(text), -1, np.int8)
-    codes[point], codes[either], codes[whole] = CODE["point"], CODE["either point"], CODE["whole"]
-    return codes, hashes
+    point, hashes = text.to_frame("text").select_seq(_POINT_AND_HASH).get_columns()
+    rest, rows = text.filter(others := ~point), others.to_numpy().nonzero()[0]
+    codes = np.full(len(text), CODE["point"], np.int8)
+    whole, real = (~np.isnan(rest.cast(t, strict=False).to_numpy()) for t in (pl.Int64, pl.Float64))
+    codes[rows] = np.where(whole, CODE["whole"], -1)
+    if len(rows := rows[real & ~whole]) > FEW_CELLS:  # too many for the slower tests
+        either = text[rows].to_frame("text").select_seq(_DECISIVE["either point"]).to_series()
+        codes[rows[either.to_numpy()]] = CODE["either point"]
+    return codes, hashes.to_numpy()
 
 
 def shape_codes(text: pl.Series) -> Array:
@@ -98,7 +107,7 @@ def shape_codes(text: pl.Series) -> Array:
 
 def _number_codes(text: pl.Series) -> Array:
     """The shape of each number, and "word" for all else."""
-    point, comma = numbers(text, "."), numbers(text, ",")
+    point, comma = numbers(text, ".,")
     by_point, by_comma = is_present(point), is_present(comma)
     codes = np.full(len(text), CODE["word"], np.int8)
     codes[by_point], codes[by_comma] = CODE["point"], CODE["comma"]

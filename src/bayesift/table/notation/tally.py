@@ -1,6 +1,6 @@
 """Counts of the shapes that cells take in each column. Tallies of blocks add up."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,7 +8,15 @@ import numpy as np
 import polars as pl
 
 from bayesift.arrays import Array
-from bayesift.table.notation.cells import CURRENCY, FEW_CELLS, joined, numbers, stack, trimmed
+from bayesift.table.notation.cells import (
+    CURRENCY,
+    FEW_CELLS,
+    as_text,
+    joined,
+    numbers,
+    stack,
+    trimmed,
+)
 from bayesift.table.notation.moments import short_years
 from bayesift.table.notation.shapes import (
     CODE,
@@ -25,7 +33,7 @@ _FEW_ROWS = 2000  # in more rows than these, it pays to look only at the distinc
 _SIGNS = "%" + CURRENCY.strip("[]")
 
 
-class Cells(NamedTuple):
+class CountedCells(NamedTuple):
     """Texts in order of their `columns`, which are positions. Each stands for `counts` cells."""
 
     columns: Array
@@ -84,21 +92,23 @@ def _with_examples(known: list[str], text: pl.Series, start: int, stop: int) -> 
     return list(dict.fromkeys(known + cells.to_list()))[:EXAMPLES]
 
 
-def add_columns(
-    tallies: Sequence[ShapeTally],
-    columns: Sequence[pl.Series],
+def add_frame(
+    tallies: Mapping[str, ShapeTally],
+    frame: pl.DataFrame,
     missing: Collection[str],
     with_extremes: bool = False,
 ) -> None:
-    """Count the cells of columns of text, all of one length, each in its own tally."""
-    if not columns or not (height := len(columns[0])):
+    """Count the cells of each column of a frame that has a tally, as text."""
+    if not (height := frame.height):
         return
+    columns: Sequence[pl.Series] = [as_text(frame.get_column(name)) for name in tallies]
     counts = np.ones(len(columns) * height, np.int64)
     if height > _FEW_ROWS:
         columns, each = zip(*map(_distinct_counts, columns), strict=True)
         counts = np.concatenate(each)
     positions = np.arange(len(columns)).repeat(list(map(len, columns)))
-    add_cells(tallies, Cells(positions, stack(columns), counts), missing, with_extremes)
+    cells = CountedCells(positions, stack(columns), counts)
+    add_cells(list(tallies.values()), cells, missing, with_extremes)
 
 
 def _distinct_counts(column: pl.Series) -> tuple[pl.Series, Array]:
@@ -118,7 +128,7 @@ def _distinct_counts(column: pl.Series) -> tuple[pl.Series, Array]:
 
 def add_cells(
     tallies: Sequence[ShapeTally],
-    cells: Cells,
+    cells: CountedCells,
     missing: Collection[str],
     with_extremes: bool = False,
 ) -> None:
@@ -138,7 +148,7 @@ def add_cells(
         _add_extremes(tallies, columns[rows], text[rows])
 
 
-def _classified(cells: Cells, missing: Collection[str]) -> tuple[Cells, Array, bool]:
+def _classified(cells: CountedCells, missing: Collection[str]) -> tuple[CountedCells, Array, bool]:
     """The trimmed cells in order of shape, their codes, and whether any has a sign such as %.
 
     Nulls are left out. But for bare numbers, equal cells of a column become one.
@@ -163,10 +173,10 @@ def _classified(cells: Cells, missing: Collection[str]) -> tuple[Cells, Array, b
         marked = text.is_in(list(missing)).fill_null(False).to_numpy()
         codes[marked & (codes >= 0)] = CODE["missing"]
     order = codes.argsort(kind="stable")[np.count_nonzero(codes < 0) :]
-    return Cells(columns[order], text[order], counts[order]), codes[order], has_signs
+    return CountedCells(columns[order], text[order], counts[order]), codes[order], has_signs
 
 
-def _add_runs(tallies: Sequence[ShapeTally], cells: Cells, codes: Array) -> None:
+def _add_runs(tallies: Sequence[ShapeTally], cells: CountedCells, codes: Array) -> None:
     """The cells are sorted by shape, so those of one shape and column form a run."""
     columns, text, counts = cells
     changes = (columns[1:] != columns[:-1]) | (codes[1:] != codes[:-1])
@@ -198,8 +208,8 @@ def _first_in_each(columns: Array, text: pl.Series) -> Iterator[tuple[int, str]]
 
 def _add_extremes(tallies: Sequence[ShapeTally], columns: Array, text: pl.Series) -> None:
     starts = np.flatnonzero(np.diff(columns, prepend=-1))
-    for mark in ".," if len(text) else ():
-        values = numbers(text, mark).to_numpy()
+    for mark, reading in zip(".,", numbers(text, ".,"), strict=True) if len(text) else ():
+        values = reading.to_numpy()
         lows, highs = (each.reduceat(values, starts).tolist() for each in (np.fmin, np.fmax))
         for at, low, high in zip(columns[starts].tolist(), lows, highs, strict=True):
             if low <= high:
