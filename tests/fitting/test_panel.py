@@ -214,7 +214,7 @@ def test_a_panel_as_large_as_the_table_changes_nothing():
 def test_only_fresh_rows_can_calibrate_a_finished_panel():
     model = pickle.loads(pickle.dumps(bs.NaiveBayes(max_columns=3).fit(genes(), "tumour")))
     with pytest.raises(bs.InputError, match="calibrated=True"):
-        model.calibrate(genes(), "tumour")
+        model.calibrate(genes(), "tumour", fresh=False)
     assert model.calibrate(genes(seed=1), "tumour", fresh=True).model_.calibration
 
 

@@ -215,7 +215,7 @@ def test_auto_keeps_groups_together():
     X = (random.normal(size=60)[groups] + random.normal(0, 1e-4, len(y)))[:, None]
 
     def choice(groups):
-        model = NaiveBayes(distributions="auto").fit(X, y, groups=groups)
+        model = NaiveBayes(distributions="auto").fit(X, y, groups=groups, find_units=False)
         return model.model_.details["distributions"]["x1"]
 
     assert choice(None) in ("bins", "kernel")

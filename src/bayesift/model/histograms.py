@@ -149,7 +149,7 @@ class KeptSample:
         """As that of the histograms, but at the means of a few rows, which take no sorting."""
         numbers = self.data.block.dense().numbers
         present = (some := numbers[:: 1 + len(numbers) // CENTRE_ROWS]) == some
-        centres = np.add.reduce(some, where=present) / np.maximum(np.add.reduce(present), 1)
+        centres = np.add.reduce(some / np.maximum(np.add.reduce(present), 1), where=present)
         return centres, shares_above(numbers, centres), len(numbers)
 
 

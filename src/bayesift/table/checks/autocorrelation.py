@@ -165,7 +165,7 @@ class _Pairs(NamedTuple):
 def residuals_of(block: Block, strata: Ints, columns: Flags | None = None) -> Floats:
     """Standardised rows about the means of their strata. Where those come round a few times, each
     round may be a sorted part with means of its own, which are taken out too."""
-    values = centred(_standardised(block, columns), strata)
+    values = centred(_standardised(block.dense(), columns), strata)
     parts = np.cumsum(np.diff(1 * (strata == strata[0]), prepend=1) > 0)
     for _ in range(SWEEPS * (0 < parts[-1] < MOST_ROUNDS)):
         values = centred(centred(values, parts), strata)
