@@ -9,13 +9,13 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 from timing import print_header, print_row
 
 import bayesift as bs
 
 ERROR_RATE, UNKNOWN_RATE = 0.05, 0.01
 COLUMNS, FRESH_ROWS = 5, 1000  # fresh rows of each class
-WITHIN = 0.2  # the share of a column's variance that lies within a subject
 # Each model's maker, and its draws of each table. Only calibrated ones can hold a rate.
 MODELS = {
     "auto": (bs.AutoBayes, 60),
@@ -27,7 +27,8 @@ MODELS = {
 
 class Scene(NamedTuple):
     """Two normal classes, `distance` standard deviations apart. The second has a `share` of the
-    `units`. A unit has `rows` rows, and each class's rows appear so many `copies` times."""
+    `units`. A unit has `rows` rows, `within` which lies that share of the variance. Each class's
+    rows appear so many `copies` times. With `memory`, the rows are an autoregressive series."""
 
     units: int
     distance: float
@@ -36,6 +37,10 @@ class Scene(NamedTuple):
     copies: tuple[int, int] = (1, 1)
     cv: int | str = 10
     priors: str | None = None
+    within: float = 0.2
+    memory: float = 0.0
+    named: bool = False
+    shuffled: bool = True
 
 
 SCENES = {
@@ -44,24 +49,29 @@ SCENES = {
     "30 rows, weak signal": Scene(30, 1),
     "200 rows of noise": Scene(200, 0),
     "200 rows, strong signal": Scene(200, 3.5),
-    "20 subjects of 10 rows, leave-one-out": Scene(20, 1.5, rows=10, cv="loo"),
+    "20 subjects of 10 rows, leave-one-out": Scene(20, 1.5, rows=10, cv="loo", named=True),
     "100 rows, each twice": Scene(100, 1, copies=(2, 2)),
     "200 rows, a 20% class copied 4 times": Scene(200, 1, 0.2, copies=(1, 4)),
     "2,000 rows, a 1% class": Scene(2000, 2.5, 0.01),
     "the same, at equal priors": Scene(2000, 2.5, 0.01, priors="equal"),
+    "60 samples, each thrice with jitter": Scene(60, 1, rows=3, within=0.002),
+    "60 samples, each 3 noisy replicates in a row": Scene(60, 1, rows=3, shuffled=False),
+    "a series of 40 runs of 15 rows": Scene(40, 1, rows=15, within=1, memory=0.9, shuffled=False),
 }
 
 
 def draw(random, scene):
-    """A table in random order. Subjects are given as groups, and copies are left to be found."""
+    """Units that are `named` are given as groups, and others are left to be found."""
     second = round(scene.share * scene.units)
     groups = np.arange(scene.units).repeat(scene.rows)
-    y = (groups < second).astype(int)
-    X = np.sqrt(1 - WITHIN) * random.normal(size=(scene.units, COLUMNS))[groups]
-    X += np.sqrt(WITHIN) * random.normal(size=X.shape)
+    y = (random.permutation(scene.units)[groups] < second).astype(int)
+    X = np.sqrt(1 - scene.within) * random.normal(size=(scene.units, COLUMNS))[groups]
+    steps = np.sqrt(scene.within * (1 - scene.memory**2)) * random.normal(size=X.shape)
+    X += lfilter([1], [1, -scene.memory], steps, axis=0)
     X += scene.distance / np.sqrt(COLUMNS) * y[:, None]
-    rows = random.permutation(np.arange(len(y)).repeat(np.array(scene.copies)[y]))
-    return X[rows], y[rows], groups[rows] if scene.rows > 1 else None
+    rows = np.arange(len(y)).repeat(np.array(scene.copies)[y])
+    rows = random.permutation(rows) if scene.shuffled else rows
+    return X[rows], y[rows], groups[rows] if scene.named else None
 
 
 def trial(make, scene, seed, with_rates):
