@@ -6,6 +6,7 @@
 import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints
+from bayesift.compute.descent import descend
 from bayesift.compute.threads import spans
 
 WEIGHT_PRECISION = 2.0  # the precision of the normal prior on each weight
@@ -13,6 +14,7 @@ OFFSET_PRECISION = 10.0  # and on each class's offset
 CHANCE_GAIN = 3.0  # nats that weighting seldom finds in noise
 LEAST_WEIGHT = 0.005  # as a share of the largest; a smaller weight becomes 0
 MOST_STEPS = 30  # bounds Newton's method, and its search for the active set
+SWEEPS = 20  # of coordinate descent, which cost about as much as one exact solution
 LEAST_DECREMENT = 0.02  # Newton's method ends where a step would save under half so many nats
 CURVATURE_ERROR = 0.1  # the share by which a Hessian may be off along a step, and serve again
 # The rows of a sampled Hessian: lines of rivals for each term, and the least contrasts and rows.
@@ -164,8 +166,10 @@ def stacking_offsets(scores: Floats, labels: Ints, row_weights: Floats) -> Float
 
 def _bounded_step(weights: Floats, gradient: Floats, hessian: Floats) -> Floats:
     """Newton's step among weights of 0 or more. Those that it would take under 0 are pinned there,
-    and those that the others then draw upward are let go, until neither happens."""
-    pinned = (weights <= 0) & (gradient > 0)
+    and those that the others then draw upward are let go, until neither happens. Coordinate
+    descent makes the first guess at them."""
+    descend(hessian, -weights, SWEEPS, gradient.copy(), guess := np.zeros(len(weights)))
+    pinned = guess <= -weights
     for _ in range(MOST_STEPS):
         free, step = np.flatnonzero(~pinned), -weights * pinned
         step[free] = -np.linalg.solve(
