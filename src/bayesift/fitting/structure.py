@@ -43,11 +43,14 @@ class Links:
         return gains.round(9)
 
     def pair_gains(self) -> Floats:
-        """Axes x axes: each likely link's mean gain in its two directions, and else -inf."""
-        likely = self._likely_pairs()
+        """Axes x axes, symmetric: each likely link's gain, and else -inf.
+
+        Its two directions gain about the same, so only that from the earlier axis is scored.
+        """
+        likely = np.triu(self._likely_pairs(), 1)
         gains = np.full(likely.shape, -np.inf)
         gains[likely] = self.gains(np.argwhere(likely))
-        both: Floats = (gains + gains.T) / 2
+        both: Floats = np.maximum(gains, gains.T)
         return both
 
     def _counts(self, layout: Layout) -> Floats:
@@ -72,7 +75,6 @@ class Links:
             np.fill_diagonal(association, -1)
             likely = association >= np.sort(association)[:, [-partners]]
             likely[np.arange(1, count), spanning_forest(association, -np.inf)[1:]] = True
-        np.fill_diagonal(likely, False)
         return likely | likely.T
 
     def _association(self) -> Floats:
