@@ -8,14 +8,16 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from tables import mixed
 
 import bayesift as bs
 from bayesift.fitting.selection import select_terms
 from bayesift.fitting.stacking import contrasts_of
 from bayesift.fitting.structure import information_gains, spanning_forest
-from bayesift.forms.neighbours import NeighbourSearch, as_points
-from bayesift.table.grid import Axis
+from bayesift.forms.neighbours import as_points
+from bayesift.stats.counts import Counts
+from bayesift.table.grid import Axis, Grid
 from bayesift.table.labelled import Labelled
 from bayesift.terms.semi_naive.columns import Columns, HeldOutColumns
 
@@ -141,7 +143,8 @@ def test_held_out_evidence_equals_refitting(folds):
     data = Labelled.of(*mixed(60)).in_folds(folds, 1 if folds is None else 3)
     axes = [Axis.of(data.schema, 3), Axis.of(data.schema, 0, np.arange(-2.0, 4))]
     pairs = np.array([[0, 0], [1, 0], [1, 1]])
-    contrasts = HeldOutColumns(data, axes, 1.0).contrasts(data, np.array([[0, -1], [1, 2]]))
+    columns = HeldOutColumns(Counts.of(data, Grid.of_axes(axes)), 1.0)
+    contrasts = columns.contrasts(data, np.array([[0, -1], [1, 2]]))
     units = np.arange(60) if folds is None else folds
     for row, (at, curve) in itertools.product(range(0, 60, 2), pairs):
         term = Columns.of([axes[at]], np.eye(2)[[curve]], 1.0)
@@ -180,35 +183,48 @@ def test_selection_drops_a_term_that_later_ones_replace():
     assert select_terms(contrasts, start, row_weights).tolist() == [0, 1, 1]
 
 
+def literal_local_evidence(form, point):
+    """Of a point with three numbers and two levels, and its least squared distance."""
+    apart = form.points - point
+    apart[:, 3:] = np.where(np.isnan(apart[:, 3:]), np.nan, apart[:, 3:] != 0)
+    parts = np.where(np.isnan(apart), np.r_[point[:3] ** 2 + 1, 2, 2], apart**2 * [1, 1, 1, 2, 2])
+    squares = (parts * form.relevance)[:, ~np.isnan(point)].sum(axis=1)
+    distances, low, high = squares + 1e-6 - squares.min(), 1e-7, 1e15
+    for _ in range(60):
+        reach = (low * high) ** 0.5
+        weights = form.weights * (1 - distances / reach).clip(0)
+        low, high = (reach, high) if weights.sum() < form.wanted else (low, reach)
+    by_class = np.eye(3)[form.labels].T * weights
+    prior = np.bincount(form.labels, form.weights) / form.weights.sum()
+    evidence = np.log((by_class.sum(axis=1) / prior + 0.5) / (weights.sum() + 0.5))
+    for column, values in enumerate(apart.T):
+        seen, first, second = (by_class @ np.nan_to_num(values * 0 + values**p) for p in range(3))
+        if not seen.sum() or (column >= 3 and first.sum() > (1 - 1e-9) * seen.sum()):
+            continue
+        centre = first.sum() / seen.sum()
+        if column >= 3:
+            evidence += np.log((seen - first + 4 * (1 - centre)) / (seen + 4))
+            continue
+        scatter = second - first**2 / seen.clip(1e-300)
+        variance = (scatter + 10 * (second.sum() / seen.sum() - centre**2)) / (seen + 10) + 0.1
+        evidence += stats.t.logpdf(0, 6, (first + centre / 2) / (seen + 0.5), variance**0.5)
+    return form.strength * evidence, squares.min()
+
+
+@pytest.mark.parametrize("outlier", [0, 1e4])
 @pytest.mark.parametrize("wanted", [1, 15, 5000])
-def test_the_neighbours_equal_a_literal_search(wanted):
+def test_the_neighbours_equal_a_literal_search(wanted, outlier):
+    """An outlier squeezes the other rows closer together than single precision can tell."""
     X, y = mixed(700)
+    X = X.with_columns(pl.col("a", "b", "c") + pl.Series(outlier * (np.arange(700) == 5)))
     weights = np.random.default_rng(0).integers(1, 4, 700)
     model = bs.LocalNaiveBayes(n_neighbors=wanted).fit(X, y, sample_weight=weights).model_
-    (form,) = model.forms
-    points = as_points(
-        Labelled.of(mixed(20, seed=1)[0], y[:20], like=model.schema).block, form.centre, form.scale
-    )
-    ((_, sizes, sums),) = NeighbourSearch(form).neighbourhoods(points, form.weights, wanted, 3)
-    sums = np.where(sizes[:, :, None, None] > 0, sums.reshape(20, 3, 3, -1)[..., :5], 0)
-    for point, size, own in zip(points.astype(float), sizes, sums, strict=True):
-        apart = form.points - point
-        apart[:, 3:] = np.where(np.isnan(apart[:, 3:]), np.nan, apart[:, 3:] != 0)
-        parts = np.where(
-            np.isnan(apart), np.r_[point[:3] ** 2 + 1, 2, 2], apart**2 * [1, 1, 1, 2, 2]
-        )
-        distances = (parts * form.relevance)[:, ~np.isnan(point)].sum(axis=1)
-        distances += 1e-6 - distances.min()
-        low, high = 1e-7, 1e15
-        for _ in range(60):
-            reach = (low * high) ** 0.5
-            row_weights = weights * (1 - distances / reach).clip(0)
-            low, high = (reach, high) if row_weights.sum() < wanted else (low, reach)
-        by_class = np.eye(3)[form.labels].T * row_weights
-        close(size, by_class.sum(axis=1), 1e-3)
-        close(own[:, 0], by_class @ ~np.isnan(apart), 1e-3)
-        close(own[:, 1, :3], by_class @ np.nan_to_num(apart[:, :3]), 1e-3)
-        close(own[:, 2], by_class @ np.nan_to_num(apart) ** 2, 1e-2)
+    (form,), block = model.forms, Labelled.of(mixed(20, seed=1)[0], y[:20], like=model.schema).block
+    form.add_to(block, found := np.zeros((20, 3)))
+    points = as_points(block, form.centre, form.scale).astype(float)
+    expected, least = zip(*(literal_local_evidence(form, point) for point in points), strict=True)
+    close(np.diff(found), np.diff(expected), 1e-4)
+    close(form.nearest_squares(block) * (~np.isnan(points) @ form.relevance), least)
 
 
 def test_forms_whose_parts_disagree_are_unsound():

@@ -10,19 +10,24 @@ from bayesift.arrays import (
     Floats2,
     Floats3,
     Ints1,
+    OutFloats1,
     OutFloats2,
     OutFloats3,
     OutInts1,
+    OutSingles2,
+    Singles1,
     Singles2,
 )
 from bayesift.compute.kernel import inlined, kernel
 from bayesift.compute.simd import (
+    AHEAD,
     WIDTH,
     lane_sum,
     load,
     log,
     maximum,
     minimum,
+    prefetch,
     spread,
     store,
     unless_nan,
@@ -30,47 +35,178 @@ from bayesift.compute.simd import (
 
 WORD = 64  # the kept rows are padded to a multiple of the bits in a word
 AT_ONCE = 32  # neighbours that stay in the cache from one SIMD vector of columns to the next
-TILE = 512  # kept rows whose distances stay in the cache from one column to the next
-MISMATCH = 2.0  # the mean squared distance between two standardised numbers
+LOOK_AHEAD = 12  # listed rows, whose values are asked for before they are needed
+TILE = 1024  # kept rows whose distances stay in the cache from one column to the next
 MEAN_ROWS, VARIANCE_ROWS = 0.5, 10.0  # pseudo-counts at the neighbourhood's mean and variance
 LEAST_VARIANCE, TAILS = 0.1, 6  # added to each variance; the Student-t's degrees of freedom
 
 
 @kernel
 def finish_distances(
-    points: Singles2, columns: Singles2, numbers: int, relevance: Floats1, out: OutFloats2
+    points: Singles2, columns: Singles2, numbers: int, factors: Floats1, out: OutSingles2
 ) -> None:
     """Take from points x rows of distances the numbers that a point lacks, and add its levels.
 
-    `columns` is columns x kept rows. A kept row's missing level is a mismatch.
+    `columns` is columns x kept rows, and each has a factor. A missing level there is a mismatch.
     """
+    zero, one = np.float32(0), np.float32(1)
     for first in range(0, out.shape[1], TILE):
         rows = range(np.uint32(first), np.uint32(min(first + TILE, out.shape[1])))
         for at in range(len(points)):
             for column in range(len(columns)):
-                value, factor = points[at, column], relevance[column]
+                value, factor = points[at, column], np.float32(factors[column])
                 if column < numbers and value != value:
                     for row in rows:
-                        other = np.float64(columns[column, row])
-                        out[at, row] -= factor * (other * other if other == other else 1.0)
+                        other = columns[column, row]
+                        out[at, row] -= factor * (other * other if other == other else one)
                 elif column >= numbers and value == value:
                     for row in rows:
-                        out[at, row] += 0.0 if columns[column, row] == value else MISMATCH * factor
+                        out[at, row] += zero if columns[column, row] == value else factor
+
+
+@kernel
+def add_local_evidence(
+    points: Singles2,
+    distances: Singles2,
+    errors: Floats1,
+    kept: Singles2,
+    labels: Ints1,
+    weights: Floats1,
+    rough_weights: Singles1,
+    metric: Floats2,
+    numbers: int,
+    wanted: float,
+    level_rows: float,
+    minima: OutSingles2,
+    rows: OutInts1,
+    near: OutFloats2,
+    lines: OutFloats2,
+    sums: OutFloats3,
+    nearest: OutFloats1,
+    sizes: OutFloats2,
+    out: OutFloats2,
+) -> None:
+    """Add the evidence of each point's columns, among its neighbours, to points x classes.
+
+    The `kept` rows are in the order of their classes, and padded to whole SIMD vectors, as the
+    points are. `distances` are right to within each point's error, but for a constant. They only
+    shortlist rows, which are then measured exactly. Also writes each point's least squared
+    distance, and adds its neighbours' tapered weights to sizes[point, class]. The arguments from
+    `minima` to `sums` are work space.
+    """
+    for at in range(len(points)):
+        count = _shortlist(distances[at], errors[at], rough_weights, wanted, minima, near, rows)
+        nearest[at] = _measure(points[at], kept, metric, numbers, rows[:count], lines, near)
+        start, listed = nearest[at] - 1e-12 * abs(nearest[at]) - 1e-6, 0
+        for each in range(count):
+            near[1, each] = weights[np.uint32(rows[each])]
+        shrinking = 1 / _bandwidth(near, count, start, wanted)
+        for each in range(count):
+            tapered = near[1, each] * (1 - (near[0, each] - start) * shrinking)
+            rows[listed], near[1, listed] = rows[each], tapered
+            listed += tapered > 0
+        _sum_by_class(points[at], kept, metric, labels, rows[:listed], near, sizes[at], sums)
+        _summarize_whole(sums, sizes[at], numbers, lines)
+        vague = np.nan  # the evidence of every class without weight
+        for k in range(out.shape[1]):
+            evidence, present = vague, sizes[at, k] > 0
+            if present or vague != vague:
+                cell = k * 3 * kept.shape[1]
+                evidence = _evidence(sums, cell, WIDTH * present, lines, numbers, level_rows)
+            out[at, k], vague = out[at, k] + evidence, vague if present else evidence
 
 
 @inlined
-def _bandwidth(near: Floats2, count: int, start: float, wanted: float, reach: float) -> float:
+def _shortlist(
+    distances: Singles1,
+    error: float,
+    weights: Singles1,
+    wanted: float,
+    minima: OutSingles2,
+    near: OutFloats2,
+    rows: OutInts1,
+) -> int:
+    """List and count the rows with weight that may be within the bandwidth.
+
+    The nearest row of each of many interleaved groups gives a bound on the bandwidth that few
+    other rows are inside. `minima` takes their distances and weights.
+    """
+    groups, least, count = minima.shape[1], np.inf, 0
+    for group in range(groups):
+        minima[0, group], minima[1, group] = 1e30, 0.0
+    for first in range(0, len(weights), groups):
+        for group in range(min(groups, len(weights) - first)):
+            distance = distances[np.uint64(first + group)]
+            weight = weights[np.uint64(first + group)]
+            best, its_weight = minima[0, group], minima[1, group]
+            nearer = (distance < best) & (weight > 0)
+            minima[0, group] = distance if nearer else best
+            minima[1, group] = weight if nearer else its_weight
+    for group in range(groups):
+        near[0, group], near[1, group] = minima[0, group], minima[1, group]
+    for group in range(groups):
+        least = near[0, group] if near[0, group] < least else least
+    start = least - 2 * error
+    bound = np.float32(start + _bandwidth(near, groups, start, wanted) + 2 * error)
+    for first in range(0, len(weights), WORD):
+        inside = np.uint64(0)
+        for bit in range(WORD):
+            inside |= np.uint64(distances[np.uint64(first + bit)] <= bound) << np.uint64(bit)
+        while inside:
+            rest = inside & (inside - np.uint64(1))
+            rows[count] = row = first + (np.float64(inside ^ rest).view(np.int64) >> 52) - 1023
+            inside, count = rest, count + (weights[np.uint64(row)] > 0)
+    return count
+
+
+@inlined
+def _measure(
+    point: Singles1,
+    kept: Singles2,
+    metric: Floats2,
+    numbers: int,
+    rows: Ints1,
+    lines: OutFloats2,
+    near: OutFloats2,
+) -> float:
+    """Write in near[0] the squared distances of some rows, and return the least.
+
+    `metric` has each column's factor, and the cap on its square, which is 1 for a category. A kept
+    row's missing value counts as one drawn at random, and the point's own are skipped.
+    """
+    width, offset, least = len(point), 0.0, np.inf
+    for j in range(width):
+        value = np.float64(point[j])
+        lines[0, j] = metric[0, j] if value == value else 0.0
+        lines[1, j] = value * value + 1 if (value == value) & (j < numbers) else 1.0
+        offset += lines[0, j] * lines[1, j]
+    for at in range(len(rows)):
+        total, soon = spread(0.0), rows[min(at + LOOK_AHEAD, len(rows) - 1)] * width - AHEAD
+        for j in range(0, width, WIDTH):
+            prefetch(kept, soon + j)
+            apart = load(kept, rows[at] * width + j, WIDTH) - load(point, j, WIDTH)
+            square = minimum(apart * apart, load(metric, width + j, WIDTH))
+            excess = unless_nan(apart, square - load(lines, width + j, WIDTH))
+            total = total + load(lines, j, WIDTH) * excess
+        near[0, at] = distance = offset + lane_sum(total)
+        least = distance if distance < least else least
+    return least
+
+
+@inlined
+def _bandwidth(near: Floats2, count: int, start: float, wanted: float) -> float:
     """The r at which weight * (1 - d / r) sums to `wanted`, or inf; d is a distance less `start`.
 
-    `near` has a line of distances and one of weights, and `reach` is a bound on r. Solving as if
-    all rows inside the last bound stayed inside only ever shrinks it, and ends at the exact answer.
+    `near` has a line of distances and one of weights. Solving as if all rows inside the last r
+    stayed inside only ever shrinks it, so a few rounds end at the exact answer.
     """
+    reach = np.inf
     while True:
         total = moment = 0.0
         for at in range(count):
-            apart = near[0, at] - start
-            total += near[1, at] if apart < reach else 0.0
-            moment += near[1, at] * apart if apart < reach else 0.0
+            apart, weight = near[0, at] - start, near[1, at]
+            weight = weight if apart < reach else 0.0
+            total, moment = total + weight, moment + weight * apart
         following = moment / (total - wanted) * (1 + 1e-12) if total > wanted else reach
         if not following < reach:
             return reach
@@ -78,134 +214,55 @@ def _bandwidth(near: Floats2, count: int, start: float, wanted: float, reach: fl
 
 
 @inlined
-def _draw_near(
-    distances: Floats1,
-    weights: Floats1,
-    wanted: float,
-    groups: int,
-    rows: OutInts1,
-    near: OutFloats2,
-) -> int:
-    """List the rows within the bandwidth, with their tapered weights in near[1], and count them.
-
-    The nearest row of each of so many interleaved `groups` gives a bound on the bandwidth that few
-    other rows are inside. Rows of no weight are passed over.
-    """
-    nearest = 1e300
-    for group in range(groups):
-        near[0, group], near[1, group] = 1e300, 0.0
-    for first in range(0, len(weights), groups):
-        for group in range(min(groups, len(weights) - first)):
-            distance, weight = (
-                distances[np.uint64(first + group)],
-                weights[np.uint64(first + group)],
-            )
-            least, its_weight = near[0, group], near[1, group]
-            nearer = (distance < least) & (weight > 0)
-            near[0, group] = distance if nearer else least
-            near[1, group] = weight if nearer else its_weight
-    for group in range(groups):
-        nearest = near[0, group] if near[0, group] < nearest else nearest
-    start, count = nearest - 1e-12 * abs(nearest) - 1e-6, 0
-    reach = _bandwidth(near, groups, start, wanted, np.inf)
-    for first in range(0, len(weights), WORD):
-        inside = np.uint64(0)
-        for bit in range(WORD):
-            inside |= np.uint64(distances[np.uint64(first + bit)] - start < reach) << np.uint64(bit)
-        while inside:
-            rest = inside & (inside - np.uint64(1))
-            row = np.uint64(first + (np.float64(inside ^ rest).view(np.int64) >> 52) - 1023)
-            rows[count], near[0, count], near[1, count] = row, distances[row], weights[row]
-            inside, count = rest, count + 1
-    reach, kept = _bandwidth(near, count, start, wanted, reach), 0
-    for at in range(count):
-        tapered = near[1, at] * (1 - (near[0, at] - start) * (1 / reach))
-        rows[kept], near[1, kept] = rows[at], tapered
-        kept += tapered > 0
-    return kept
-
-
-@kernel
-def sum_neighbours(
-    points: Singles2,
+def _sum_by_class(
+    point: Singles1,
     kept: Singles2,
-    caps: Floats1,
+    metric: Floats2,
     labels: Ints1,
-    weights: Floats1,
-    wanted: float,
-    groups: int,
-    distances: Floats2,
-    rows: OutInts1,
-    near: OutFloats2,
-    sizes: OutFloats2,
+    rows: Ints1,
+    near: Floats2,
+    sizes: OutFloats1,
     sums: OutFloats3,
 ) -> None:
-    """Add the tapered weight of each point's neighbours to sizes[point, class], and sum them.
-
-    The `kept` rows are in the order of their classes, and padded to whole SIMD vectors, as the
-    points are. Where a class has weight, sums[(point, class)] gets three lines over the columns:
-    the weight where both have a value, and that times the difference and its square. A square is
-    at most the column's cap, which makes it 1 where levels differ.
-    `rows` and `near` are work space.
+    """Add the weights in near[1] to each class's size. If it has any, its sums get three lines over
+    the columns: the weight where both have a value, and that times the difference and its square.
     """
-    width, classes = kept.shape[1], sizes.shape[1]
-    for at in range(len(points)):
-        count, stop = _draw_near(distances[at], weights, wanted, groups, rows, near), 0
-        while stop < count:
-            first, label, size = stop, labels[rows[stop]], 0.0
-            while stop < min(count, first + AT_ONCE) and labels[np.uint32(rows[stop])] == label:
-                size, stop = size + near[1, stop], stop + 1
-            cell, so_far = (at * classes + label) * 3 * width, WIDTH * (sizes[at, label] > 0)
-            sizes[at, label] += size
-            for j in range(0, width, WIDTH):
-                point, cap = load(points, at * width + j, WIDTH), load(caps, j, WIDTH)
-                seen, linear = load(sums, cell + j, so_far), load(sums, cell + width + j, so_far)
-                square = load(sums, cell + 2 * width + j, so_far)
-                for each in range(np.uint32(first), np.uint32(stop)):
-                    apart, weight = load(kept, rows[each] * width + j, WIDTH) - point, near[1, each]
-                    share, apart = unless_nan(apart, spread(weight)), unless_nan(apart, apart)
-                    seen, linear = seen + share, linear + share * apart
-                    square = square + share * minimum(apart * apart, cap)
-                store(sums, cell + j, WIDTH, seen)
-                store(sums, cell + width + j, WIDTH, linear)
-                store(sums, cell + 2 * width + j, WIDTH, square)
+    width, stop = len(point), 0
+    while stop < len(rows):
+        first, label, size = stop, labels[rows[stop]], 0.0
+        while stop < min(len(rows), first + AT_ONCE) and labels[np.uint32(rows[stop])] == label:
+            size, stop = size + near[1, stop], stop + 1
+        cell, so_far = label * 3 * width, WIDTH * (sizes[label] > 0)
+        sizes[label] += size
+        for j in range(0, width, WIDTH):
+            centre, cap = load(point, j, WIDTH), load(metric, width + j, WIDTH)
+            seen, linear = load(sums, cell + j, so_far), load(sums, cell + width + j, so_far)
+            square = load(sums, cell + 2 * width + j, so_far)
+            for each in range(np.uint32(first), np.uint32(stop)):
+                apart, weight = load(kept, rows[each] * width + j, WIDTH) - centre, near[1, each]
+                share, apart = unless_nan(apart, spread(weight)), unless_nan(apart, apart)
+                seen, linear = seen + share, linear + share * apart
+                square = square + share * minimum(apart * apart, cap)
+            store(sums, cell + j, WIDTH, seen)
+            store(sums, cell + width + j, WIDTH, linear)
+            store(sums, cell + 2 * width + j, WIDTH, square)
 
 
-@kernel
-def add_local_evidence(
-    sums: Floats3,
-    sizes: Floats2,
-    numbers: int,
-    level_rows: float,
-    whole: OutFloats2,
-    out: OutFloats2,
-) -> None:
-    """Add the evidence of each point's sums, as `sum_neighbours` gives them.
-
-    A number has a Student-t curve, and a level its share of the weight; none if no row has it.
-    Each is shrunk toward the whole neighbourhood's, so a class with little weight is vague.
-    `whole` is work space, as large as the sums of one class.
-    """
-    classes, width = out.shape[1], sums.shape[2]
-    for at in range(len(out)):
-        for j in range(0, 3 * width, WIDTH):
-            total = spread(0.0)
-            for k in range(classes):
-                part = load(sums, (at * classes + k) * 3 * width + j, WIDTH * (sizes[at, k] > 0))
-                total = total + part
-            store(whole, j, WIDTH, total)
-        for j in range(width):
-            weight = max(whole[0, j], 1e-300)
-            mean, square = whole[1, j] / weight, whole[2, j] / weight
-            whole[0, j] = (whole[0, j] > 0) & ((j < numbers) | (1 - square > 1e-9))
-            whole[1, j], whole[2, j] = mean, square - mean * mean if j < numbers else 1 - square
-        vague = np.nan  # the evidence of every class without weight
-        for k in range(classes):
-            evidence, present = vague, sizes[at, k] > 0
-            if present or vague != vague:
-                cell = (at * classes + k) * 3 * width
-                evidence = _evidence(sums, cell, WIDTH * present, whole, numbers, level_rows)
-            out[at, k], vague = out[at, k] + evidence, vague if present else evidence
+@inlined
+def _summarize_whole(sums: Floats3, sizes: Floats1, numbers: int, whole: OutFloats2) -> None:
+    """Write three lines over the columns: 1 for each that gives evidence, the neighbourhood's mean,
+    and its variance, or for a category its share of the point's level."""
+    width = whole.shape[1]
+    for j in range(0, 3 * width, WIDTH):
+        total = spread(0.0)
+        for k in range(len(sizes)):
+            total = total + load(sums, k * 3 * width + j, WIDTH * (sizes[k] > 0))
+        store(whole, j, WIDTH, total)
+    for j in range(width):
+        weight = max(whole[0, j], 1e-300)
+        mean, square = whole[1, j] / weight, whole[2, j] / weight
+        whole[0, j] = (whole[0, j] > 0) & ((j < numbers) | (1 - square > 1e-9))
+        whole[1, j], whole[2, j] = mean, square - mean * mean if j < numbers else 1 - square
 
 
 @inlined
@@ -214,8 +271,8 @@ def _evidence(
 ) -> float:
     """Of the class whose sums start at `cell`, and which count as 0 if it has no `lanes`.
 
-    The lines of `whole` are 1 for each column that gives evidence, the neighbourhood's mean, and
-    its variance, or for a category its share of the point's level.
+    A number has a Student-t curve, and a level its share of the weight; none if no row has it.
+    Each is shrunk toward the `whole` neighbourhood's, so a class with little weight is vague.
     """
     width, evidence, one, least = whole.shape[1], spread(0.0), spread(1.0), spread(1e-300)
     for j in range(0, numbers, WIDTH):
@@ -223,16 +280,13 @@ def _evidence(
         scatter = load(sums, cell + 2 * width + j, lanes) - first * first / (seen + least)
         scatter = scatter + spread(VARIANCE_ROWS) * load(whole, 2 * width + j, WIDTH)
         variance = scatter / (seen + spread(VARIANCE_ROWS)) + spread(LEAST_VARIANCE)
-        first, seen = (
-            first + spread(MEAN_ROWS) * load(whole, width + j, WIDTH),
-            seen + spread(MEAN_ROWS),
-        )
+        first = first + spread(MEAN_ROWS) * load(whole, width + j, WIDTH)
+        seen = seen + spread(MEAN_ROWS)
         base = one + first * first / (seen * seen * spread(1.0 * TAILS) * variance)
         for _ in range(TAILS + 1):
             variance = variance * base
-        evidence = evidence - spread(0.5) * load(whole, j, numbers - j) * log(
-            maximum(variance, least)
-        )
+        logs = log(maximum(variance, least))
+        evidence = evidence - spread(0.5) * load(whole, j, numbers - j) * logs
     for j in range(numbers, width, WIDTH):
         left, rows = width - j, spread(level_rows)
         seen = load(sums, cell + j, min(lanes, left))

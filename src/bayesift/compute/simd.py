@@ -12,6 +12,7 @@ import numpy as np
 from bayesift.arrays import Floats, Singles
 
 WIDTH = 8
+AHEAD = 512  # how many values past the given one a prefetch asks for
 Vector = Floats
 
 
@@ -39,8 +40,8 @@ def store(array: Floats, at: int, count: int, vector: Vector) -> None:
     array.reshape(-1)[at : at + count] = vector[:count]
 
 
-def prefetch(array: Floats, at: int) -> None:
-    """Hint that what lies a few kilobytes past `at` is wanted. It need not be inside the array."""
+def prefetch(array: Floats | Singles, at: int) -> None:
+    """Hint that what lies AHEAD values past `at` is wanted. It need not be inside the array."""
 
 
 def spread(value: float) -> Vector:

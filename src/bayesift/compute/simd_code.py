@@ -12,11 +12,10 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from bayesift.compute import simd
-from bayesift.compute.simd import WIDTH
+from bayesift.compute.simd import AHEAD, WIDTH
 
 VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 ZEROS, ALIGNMENT = ir.Constant(VECTOR, [0.0] * WIDTH), ir.Constant(ir.IntType(32), 8)
-AHEAD = 512  # how many values past the given one a prefetch asks for
 
 
 class SimdType(types.Type):  # type: ignore[misc]

@@ -1,23 +1,24 @@
 """Naive Bayes fitted anew for each row, to the training rows nearest to it."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bayesift.arrays import Floats, Ints, Singles, ratio
-from bayesift.compute.neighbours import WORD, add_local_evidence, finish_distances, sum_neighbours
-from bayesift.compute.simd import WIDTH
+from bayesift.compute.neighbours import WORD, add_local_evidence, finish_distances
+from bayesift.compute.simd import WIDTH, padded_zeros
 from bayesift.compute.threads import spans
 from bayesift.forms.form import Form, shaped
 from bayesift.table.block import PIECE, Block
 from bayesift.table.schema import Schema
 
 FARTHEST = 1e3  # standard deviations, beyond which one row would blur all distances
+MISMATCH = 2.0  # of levels: the mean squared distance between two standardised numbers
 PRIOR_ROWS = 0.5  # pseudo-rows that smooth a neighbourhood's class shares
 MOST_DISTANCES = 2**22  # that are held at once
+GROUPS_A_ROW = 12  # whose minima bound the bandwidth, for each unit of the neighbours' weight
+ROUNDING = 2.0**-23  # of one step in single precision, as a share of the largest partial sum
 LEAST_POINTS = 32  # that share a pass over the kept rows
 
 
@@ -48,18 +49,11 @@ class Neighbours(Form, tag="Neighbours"):
         """Other `weights` may replace the kept rows' own. A row of weight 0 is then left out."""
         if not self.relevance.any():
             return
-        weights, index, classes = (
-            self.weights if weights is None else weights,
-            self._index,
-            out.shape[1],
-        )
+        weights, classes = self.weights if weights is None else weights, out.shape[1]
         prior = ratio(np.bincount(self.labels, weights, classes), weights.sum())
-        evidence, level_rows = np.zeros(out.shape), 4 * max(self.alpha, 1e-9)
-        for rows, sizes, sums in index.neighbourhoods(points, weights, self.wanted, classes):
-            lifts = (ratio(sizes, prior) + PRIOR_ROWS) / (sizes.sum(axis=1)[:, None] + PRIOR_ROWS)
-            part, work = np.log(lifts, out=evidence[rows]), np.empty(sums.shape[1:])
-            add_local_evidence(sums, sizes, index.numbers, level_rows, work, part)
-        out += self.strength * evidence
+        _, sizes, evidence = self._search.run(points, weights, self.wanted, classes)
+        lifts = (ratio(sizes, prior) + PRIOR_ROWS) / (sizes.sum(axis=1)[:, None] + PRIOR_ROWS)
+        out += self.strength * (evidence + np.log(lifts))
 
     def nearest_squares(self, block: Block) -> Floats:
         """Each row's squared distance to the nearest kept row, per column that it has.
@@ -67,13 +61,12 @@ class Neighbours(Form, tag="Neighbours"):
         A number with no relevance counts by its distance from the mean.
         """
         points, used = as_points(block, self.centre, self.scale), self.relevance > 0
-        factors = np.where(used, self.relevance, 1.0)
         squares = np.square(np.nan_to_num(points[:, : len(self.centre)]), dtype=float)
-        total: Floats = squares @ factors[: len(self.centre)]
-        for rows in spans(len(points), len(points) * len(self.points) // MOST_DISTANCES + 1):
-            if used.any():
-                total[rows] += self._index.least_distances(points[rows])
-        return ratio(total.clip(0), ~np.isnan(points) @ factors)
+        total: Floats = squares @ ~used[: len(self.centre)]
+        if used.any():
+            weights, classes = np.ones(len(self.labels)), self.labels.max() + 1
+            total += self._search.run(points, weights, 1.0, classes)[0]
+        return ratio(total.clip(0), ~np.isnan(points) @ np.where(used, self.relevance, 1.0))
 
     def effort(self, schema: Schema, classes: int) -> int:
         return 4 * (self.points.size + len(self.points) * classes)
@@ -101,7 +94,7 @@ class Neighbours(Form, tag="Neighbours"):
         )
 
     @cached_property
-    def _index(self) -> "NeighbourSearch":
+    def _search(self) -> "NeighbourSearch":
         return NeighbourSearch(self)
 
 
@@ -113,64 +106,63 @@ class NeighbourSearch:
 
     def __init__(self, form: Neighbours) -> None:
         self._used, self._order = form.relevance > 0, form.labels.argsort(kind="stable")
-        self._relevance = form.relevance[self._used]
-        self.numbers = numbers = int(self._used[: len(form.centre)].sum())
+        self._numbers = numbers = int(self._used[: len(form.centre)].sum())
+        self._level_rows = 4 * max(form.alpha, 1e-9)
         rows = np.append(self._order, np.zeros(-len(self._order) % WORD, int))
-        self._labels, points = form.labels[rows], form.points.take(rows, axis=0)
-        self._kept = self._padded(points)
-        self._caps = np.where(np.arange(self._kept.shape[1]) < numbers, np.inf, 1.0)
-        self._columns = np.ascontiguousarray(points.T[self._used])
+        self._labels, self._kept = form.labels[rows], self._padded(form.points.take(rows, axis=0))
+        relevance, self._metric = form.relevance[self._used], np.zeros((2, self._kept.shape[1]))
+        self._metric[0, : len(relevance)] = relevance
+        self._metric[:, numbers:] = self._metric[:, numbers:] * MISMATCH + [[0], [1]]
+        self._metric[1, :numbers] = np.inf
+        self._columns = np.ascontiguousarray(self._kept[:, : len(relevance)].T)
         # The numbers with 0 where missing, and then the sum of their squares, with 1 there.
-        self._factors = np.empty((numbers + 1, len(rows)))
+        self._factors = np.empty((numbers + 1, len(rows)), np.float32)
         values, missing = self._factors[:-1], np.isnan(self._columns[:numbers])
-        values[:], relevance = self._columns[:numbers], self._relevance[:numbers]
-        np.putmask(values, missing, 1.0)
-        self._factors[-1] = np.einsum("c,cr,cr->r", relevance, values, values)
-        np.putmask(values, missing, 0.0)
+        np.square(self._columns[:numbers], out=values)
+        np.putmask(values, missing, 1)
+        self._factors[-1] = relevance[:numbers].astype(np.float32) @ values
+        values[:] = self._columns[:numbers]
+        np.putmask(values, missing, 0)
+        self._largest = 3 * float(self._factors[-1].max()) + self._metric[0, numbers:].sum()
 
-    def neighbourhoods(
+    def run(
         self, points: Singles, weights: Floats, wanted: float, classes: int
-    ) -> Iterator[tuple[slice, Floats, Floats]]:
-        """For each run of the points, the sizes and sums of `sum_neighbours`."""
-        kept, width = self._kept.shape
+    ) -> tuple[Floats, Floats, Floats]:
+        """The least distances, sizes and evidence that `add_local_evidence` gives."""
+        (kept, width), points = self._kept.shape, self._padded(points)
         weights = np.append(weights[self._order], np.zeros(kept - len(weights)))
+        # These only bound the bandwidth, for which they must not be too large.
+        rough = (weights.clip(1e-30, 1e30) * (1 - 1e-6) * (weights > 0)).astype(np.float32)
+        training = self._kept, self._labels, weights, rough, self._metric, self._numbers
+        settings = wanted, self._level_rows
+        minima = np.empty((2, min(WORD * int(GROUPS_A_ROW * wanted / WORD + 1), kept)), np.float32)
+        work = minima, np.empty(kept + 1, np.int32), np.empty((2, kept))
+        sums = padded_zeros(3, width), padded_zeros(classes, 3, width)
+        nearest, (sizes, evidence) = np.empty(len(points)), np.zeros((2, len(points), classes))
         # The wider the points, the more of them it takes to pay for a pass over the kept rows.
-        step = max(
-            min(max(PIECE // kept, 2 * self.numbers, LEAST_POINTS), MOST_DISTANCES // kept), 4
-        )
-        step = min(max(min(step, 4 * PIECE // (classes * width)), 1), max(len(points), 1))
-        work, distances = (np.empty(kept, np.int32), np.empty((2, kept))), np.empty((step, kept))
-        # More than the neighbours that a point has, whose weights are less the wider it is.
-        groups = min(WORD * math.ceil(min(wanted, kept) * (6 + 3 * width**0.5) / WORD), kept)
-        training = self._kept, self._caps, self._labels, weights, wanted, groups
-        sums, points = np.empty((step * classes, 3, width)), self._padded(points)
+        step = max(min(max(PIECE // kept, 2 * width, LEAST_POINTS), MOST_DISTANCES // kept), 4)
+        distances = np.empty((min(step, len(points)), kept), np.float32)
         for rows in spans(len(points), -(-len(points) // step)):
-            some = points[rows]
-            sizes, apart = (
-                np.zeros((len(some), classes)),
-                self._distances(some, distances[: len(some)]),
-            )
-            sum_neighbours(some, *training, apart, *work, sizes, sums)
-            yield rows, sizes, sums
+            screen = self._rough_distances(points[rows], distances[: rows.stop - rows.start])
+            results = nearest[rows], sizes[rows], evidence[rows]
+            add_local_evidence(points[rows], *screen, *training, *settings, *work, *sums, *results)
+        return nearest, sizes, evidence
 
-    def least_distances(self, points: Singles) -> Floats:
-        """Each point's least of `_distances`."""
-        least: Floats = self._distances(self._padded(points), None).min(axis=1)
-        return least
-
-    def _distances(self, points: Singles, out: Floats | None) -> Floats:
-        """Points x kept rows: squared distances over the columns that each point has, less the
-        point's own squares. A kept row's missing value counts as one drawn at random."""
-        numbers, factors = self.numbers, np.ones((len(points), self.numbers + 1))
-        factors[:, :numbers] = points[:, :numbers] * (-2 * self._relevance[:numbers])
-        np.putmask(factors, np.isnan(factors), 0.0)
-        distances: Floats = np.matmul(factors, self._factors, out=out)
-        finish_distances(points, self._columns, numbers, self._relevance, distances)
-        return distances
+    def _rough_distances(self, points: Singles, out: Singles) -> tuple[Singles, Floats]:
+        """Points x kept rows of squared distances less the point's own squares, in single
+        precision, and a bound on each point's rounding errors."""
+        numbers, factors = self._numbers, self._metric[0]
+        values, left = points[:, :numbers], np.ones((len(points), numbers + 1), np.float32)
+        values = np.where(values == values, values, 0)
+        left[:, :numbers] = values * (-2 * factors[:numbers])
+        np.matmul(left, self._factors, out)
+        finish_distances(points, self._columns, numbers, factors, out)
+        largest = np.square(values) @ factors[:numbers] + self._largest
+        return out, ROUNDING * (len(factors) + 8) * largest + 1e-5
 
     def _padded(self, points: Singles) -> Singles:
         """The columns with relevance, and then missing values up to a whole SIMD vector."""
-        count = len(self._relevance)
+        count = np.count_nonzero(self._used)
         padded = np.empty((len(points), count + -count % WIDTH), np.float32)
         padded[:, :count] = points if self._used.all() else points.compress(self._used, 1)
         padded[:, count:] = np.nan

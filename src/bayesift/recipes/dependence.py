@@ -18,7 +18,6 @@ from bayesift.recipes.semi_naive import (
     axes_of,
     check_count,
     class_weights,
-    fine_axes,
     most_informative,
     total_weight,
 )
@@ -26,7 +25,7 @@ from bayesift.table.grid import Axis, Grid
 from bayesift.table.labelled import Labelled
 from bayesift.terms.binning import quantile_edges, quick_edges, supervised_edges
 from bayesift.terms.normal import Shrinkage
-from bayesift.terms.semi_naive.columns import CURVES, Columns, HeldOutColumns
+from bayesift.terms.semi_naive.columns import CURVES, Columns
 from bayesift.terms.semi_naive.families import Families, OneDependence, Tree
 from bayesift.terms.semi_naive.marginal_counts import class_rows
 from bayesift.terms.semi_naive.smoothing import Smoother
@@ -49,8 +48,8 @@ class LinkCandidates:
         self.schema, self.smoother = data.schema, smoother
         self._textbook = smoother.shrinkage != "auto"
         fine = bins == "auto" and not self._textbook
-        single = fine_axes(data) if fine else axes_of(data, self._edges(data, bins))
-        held_out = HeldOutColumns(data, single, smoother.alpha)
+        single = recipe.fine_axes(data) if fine else axes_of(data, self._edges(data, bins))
+        held_out = recipe.held_out(data, single, smoother.alpha)
         order = most_informative(held_out.gains, None if self._textbook else total_weight(data))
         self._single = {
             axis.column(self.schema): (axis, curves)
@@ -58,7 +57,7 @@ class LinkCandidates:
         }
         axes = [single[at] for at in order]
         axes = [axis for axis in axes if axis.edges is not None or axis.size <= MOST_LEVELS + 1]
-        axes = _coarser(data, axes[:MOST_LINKED]) if fine else axes
+        axes = _coarser(data, axes[:MOST_LINKED], recipe.n_jobs) if fine else axes
         slots = np.cumsum([axis.size for axis in axes[:MOST_LINKED]])
         self.axes = axes[: np.count_nonzero(slots**2 * len(data.classes) <= MOST_PAIR_VALUES)]
 
@@ -84,13 +83,12 @@ class LinkCandidates:
         return supervised_edges(data)
 
 
-def _coarser(data: Labelled, axes: list[Axis]) -> list[Axis]:
+def _coarser(data: Labelled, axes: list[Axis], n_jobs: int | None) -> list[Axis]:
     """The same columns, with the fewer bins that a table under a parent can fill."""
     bins = int(np.clip(3.5 * class_rows(class_weights(data)) ** 0.2, 12, 24))
-    numeric = [axis.column(data.schema) for axis in axes if axis.edges is not None]
-    cuts = dict(zip(numeric, quick_edges(data, numeric, bins), strict=True))
-    columns = [axis.column(data.schema) for axis in axes]
-    return [Axis.of(data.schema, column, cuts.get(column)) for column in columns]
+    numeric = [data.schema.numeric[axis.source] for axis in axes if axis.edges is not None]
+    cuts = iter(quick_edges(data, numeric, bins, n_jobs))
+    return [axis if axis.edges is None else axis.cut_at(next(cuts)) for axis in axes]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -15,7 +15,6 @@ from bayesift.recipes.semi_naive import (
     WEAK_CELLS,
     SemiNaiveRecipe,
     check_count,
-    fine_axes,
     most_informative,
     total_weight,
 )
@@ -23,7 +22,7 @@ from bayesift.stats.moments import Moments
 from bayesift.table.labelled import Labelled
 from bayesift.terms.marginals import Marginals
 from bayesift.terms.normal import Normal
-from bayesift.terms.semi_naive.columns import Columns, HeldOutColumns
+from bayesift.terms.semi_naive.columns import Columns
 
 LEAST_RELEVANCE = 0.2  # a column's weight in the distance before its own gain adds to it
 
@@ -66,17 +65,15 @@ class LocalNaiveBayesRecipe(SemiNaiveRecipe):
         A column that says nothing alone keeps some, since it may speak together with others. The
         weak columns of a wide table have none, and get the plain tables that are returned.
         """
-        schema, axes = data.schema, fine_axes(data)
-        held_out = HeldOutColumns(data, axes, alpha)
+        schema, axes = data.schema, self.fine_axes(data)
+        held_out = self.held_out(data, axes, alpha)
         informative = most_informative(held_out.gains, total_weight(data))
         # The best of two curves of noise looks useful, so a weak number keeps the normal curve.
         plain = np.isfinite(held_out.gains[:, 1])
         plain[informative] = False
         held_out.gains[plain, 0] = -np.inf
-        curves, gains = (
-            self.curves(data, held_out, informative),
-            held_out.gains.max(axis=1)[informative],
-        )
+        curves = self.curves(data, held_out, informative)
+        gains = held_out.gains.max(axis=1)[informative]
         curves[informative] = 0
         if curves.any():
             rows, _ = self._validation_rows(data, WEAK_CELLS)

@@ -27,7 +27,7 @@ from bayesift.table.positive import positive_class
 from bayesift.table.schema import Schema, match_names
 from bayesift.terms.binning import quantile_edges
 from bayesift.terms.points import Points
-from bayesift.terms.semi_naive.columns import Columns, HeldOutColumns
+from bayesift.terms.semi_naive.columns import Columns
 
 FINE_BINS = 48
 NAIVE_SHARE = 0.5  # of weighted naive Bayes' evidence, which is the prior mean
@@ -144,7 +144,7 @@ class ScorecardRecipe(WeightedNaiveBayesRecipe):
         if not (axes := [Axis.of(schema, at, edges.get(at)) for at in columns]):
             return None
         with serial_blas():
-            held_out = HeldOutColumns(rows, axes, alpha)
+            held_out = self.held_out(rows, axes, alpha)
             weights = self._weigh(rows, held_out)
         wide = len(axes) > MOST_APART
         kept = np.sort(

@@ -11,16 +11,18 @@ import numpy as np
 from bayesift.arrays import Array, Floats
 from bayesift.errors import InputError
 from bayesift.fitting.rare_levels import LevelRule
-from bayesift.fitting.recipe import Recipe
+from bayesift.fitting.recipe import Plan, Recipe
 from bayesift.fitting.stacking import contrast_weights, prior_contrasts
+from bayesift.fitting.summarizing import summarize
+from bayesift.stats.counts import Counts
 from bayesift.table.checks.copies import has_copies
 from bayesift.table.checks.units import copies_in, numbered
 from bayesift.table.folds import generator, in_folds, units
-from bayesift.table.grid import Axis
+from bayesift.table.grid import Axis, Grid
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import LEAST_CLASS_ROWS, post_stratified, sample
 from bayesift.terms.binning import quick_edges
-from bayesift.terms.semi_naive.columns import HeldOutColumns
+from bayesift.terms.semi_naive.columns import Columns, HeldOutColumns
 
 FOLDS = 5
 WIDE, ROWS_A_COLUMN = 100, 2  # a table with more columns, or fewer rows for each, is wide
@@ -76,6 +78,19 @@ class SemiNaiveRecipe(Recipe):
         rows = post_stratified(rows, shares := data.class_shares)
         return rows, prior_contrasts(np.maximum(shares, 1e-100), rows.labels)
 
+    def fine_axes(self, data: Labelled) -> list[Axis]:
+        """Axes for tables of one column: about sqrt(rows) bins, from 32 to 128."""
+        room = MOST_COLUMN_VALUES // (len(data.schema.numeric) * data.shape[0] * data.shape[1] + 1)
+        bins = min(max(int(total_weight(data) ** 0.5), 32), 128, max(room, 8))
+        return axes_of(data, quick_edges(data, data.schema.numeric, bins, self.n_jobs))
+
+    def held_out(self, data: Labelled, axes: Sequence[Axis], alpha: float) -> HeldOutColumns:
+        """From one pass over the rows."""
+        term = Columns(Grid.of_axes(axes), np.empty(0), alpha)
+        (counts,) = summarize(Plan((term,)), data, self.n_jobs).parts
+        assert isinstance(counts, Counts)
+        return HeldOutColumns(counts, alpha)
+
     def curves(self, data: Labelled, columns: HeldOutColumns, informative: Array) -> Floats:
         """Columns x curves: 1 for the best curve of an informative column. The others are weak,
         and share the weight that held-out rows give them, since their noise adds up."""
@@ -119,13 +134,6 @@ def axes_of(data: Labelled, edges: Sequence[Floats]) -> list[Axis]:
         for column in range(len(schema.names))
         if (len(cuts[column]) if column in cuts else schema.size(column))
     ]
-
-
-def fine_axes(data: Labelled) -> list[Axis]:
-    """Axes for tables of one column: about sqrt(rows) bins, from 32 to 128."""
-    room = MOST_COLUMN_VALUES // (len(data.schema.numeric) * data.shape[0] * data.shape[1] + 1)
-    bins = min(max(int(total_weight(data) ** 0.5), 32), 128, max(room, 8))
-    return axes_of(data, quick_edges(data, data.schema.numeric, bins))
 
 
 def most_informative(gains: Floats, rows: float | None) -> Array:

@@ -13,7 +13,6 @@ from bayesift.fitting.stacking import contrast_weights
 from bayesift.recipes.semi_naive import (
     SemiNaiveRecipe,
     class_weights,
-    fine_axes,
     most_informative,
     prior_weight,
     total_weight,
@@ -44,11 +43,11 @@ class WeightingRecipe(SemiNaiveRecipe):
     def plan(self, data: Labelled) -> Plan:
         alpha, schema = check_number("alpha", self.alpha), data.schema
         data = self._for_holding_out(data)
-        axes = fine_axes(data)
+        axes = self.fine_axes(data)
         weights = np.zeros((len(axes), len(CURVES)))
         if axes and np.count_nonzero(class_weights(data)) > 1:
             with serial_blas():
-                weights = self._weigh(data, HeldOutColumns(data, axes, alpha))
+                weights = self._weigh(data, self.held_out(data, axes, alpha))
         by_name = dict.fromkeys(schema.names, 0.0)
         for axis, weight in zip(axes, weights.sum(axis=1).tolist(), strict=True):
             by_name[schema.names[axis.column(schema)]] = weight

@@ -36,6 +36,10 @@ class Axis(Record, tag="Axis"):
         size = schema.size(column) + 1 if edges is None else len(edges) + 2
         return Axis(schema.slots[column], size, edges)
 
+    def cut_at(self, edges: Floats) -> "Axis":
+        """The same number, in other bins."""
+        return Axis(self.source, len(edges) + 2, edges)
+
     def column(self, schema: Schema) -> int:
         """The table position."""
         return (schema.categorical if self.edges is None else schema.numeric)[self.source]

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesift.arrays import Array, Flags, Floats, missing_last
 from bayesift.compute.binning import write_quantile_edges
-from bayesift.compute.threads import spans
+from bayesift.compute.threads import parallel_map, spans
 from bayesift.stats.counts import Counts
 from bayesift.table.block import PIECE
 from bayesift.table.grid import Axis, Grid
@@ -38,20 +38,22 @@ def supervised_edges(data: Labelled, columns: Sequence[int] | None = None) -> li
     return edges
 
 
-def quick_edges(data: Labelled, columns: Sequence[int], bins: int) -> list[Floats]:
+def quick_edges(
+    data: Labelled, columns: Sequence[int], bins: int, n_jobs: int | None
+) -> list[Floats]:
     """As `quantile_edges`, from a smaller sample. A column that shows few values there is cut
     again from the larger sample, which may hold its rare ones."""
     if len(data) <= SAMPLE // 2:
-        return quantile_edges(data, columns, bins)
+        return quantile_edges(data, columns, bins, n_jobs=n_jobs)
     rows = max(ROWS_A_BIN * bins, LEAST_ROWS)
-    edges = dict(zip(columns, quantile_edges(data, columns, bins, rows), strict=True))
+    edges = dict(zip(columns, quantile_edges(data, columns, bins, rows, n_jobs), strict=True))
     if coarse := [column for column, cuts in edges.items() if len(cuts) < bins // 2]:
-        edges.update(zip(coarse, quantile_edges(data, coarse, bins), strict=True))
+        edges.update(zip(coarse, quantile_edges(data, coarse, bins, n_jobs=n_jobs), strict=True))
     return list(edges.values())
 
 
 def quantile_edges(
-    data: Labelled, columns: Sequence[int], bins: int, rows: int = SAMPLE
+    data: Labelled, columns: Sequence[int], bins: int, rows: int = SAMPLE, n_jobs: int | None = 1
 ) -> list[Floats]:
     """The edges of `edges_of_sorted` for these table positions, from at most so many rows."""
     if len(data) > rows:
@@ -59,14 +61,15 @@ def quantile_edges(
     if data.weights is not None:
         data = data[np.flatnonzero(data.weights > 0)]
     numbers, slots = data.block.numbers, [data.schema.slots[column] for column in columns]
-    edges, reached = [], None
-    for run in spans(len(slots), 2 * len(slots) * len(data) // PIECE) if slots else []:
-        lines = np.ascontiguousarray(numbers.T[slots[run]])
-        if data.weights is not None:
-            reached = data.weights[missing_last(lines)].cumsum(axis=1)
+
+    def cut(run: slice) -> list[Floats]:
+        lines, weights = np.ascontiguousarray(numbers.T[slots[run]]), data.weights
+        reached = None if weights is None else weights[missing_last(lines)].cumsum(axis=1)
         lines.sort()
-        edges += edges_of_sorted(lines, bins, reached=reached)
-    return edges
+        return edges_of_sorted(lines, bins, reached=reached)
+
+    runs = spans(len(slots), 2 * len(slots) * len(data) // PIECE) if slots else []
+    return [edges for some in parallel_map(cut, runs, n_jobs) for edges in some]
 
 
 def edges_of_sorted(

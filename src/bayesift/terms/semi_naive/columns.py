@@ -75,11 +75,12 @@ class HeldOutColumns:
     adds to the prior's, or -inf where the column lacks that curve.
     """
 
-    def __init__(self, data: Labelled, axes: Sequence[Axis], alpha: float) -> None:
-        self.grid = grid = Grid.of_axes(axes)
+    def __init__(self, counts: Counts, alpha: float) -> None:
+        grid, axes = counts.grid, counts.grid.axes
+        self.grid = grid
         gains, work = np.zeros((len(CURVES), len(axes))), np.empty(grid.starts[-1])
         self._lifts = []  # by fold and then by curve
-        for training, test, drop in held_out(Counts.of(data, grid).counts) if axes else ():
+        for training, test, drop in held_out(counts.counts) if axes else ():
             marginals = MarginalCounts(grid, training, drop)
             for curve in range(len(CURVES)):
                 self._lifts.append(lifts := _lifts(marginals, curve, alpha))

@@ -14,7 +14,7 @@ from bayesift.arrays import Flags, Floats, Ints, even_runs, ints, ratio, starts_
 from bayesift.compute.curves import write_local_lifts, write_nearness, write_normal_lifts
 from bayesift.table.grid import Grid
 
-NEARNESS_VALUES = 2**15  # bounds the matrices that are held at once, so that they stay in the cache
+NEARNESS_VALUES = 2**16  # bounds the matrices that are held at once, so that they stay in the cache
 
 
 def held_out(counts: Floats) -> Iterator[tuple[Floats, Floats, float]]:
