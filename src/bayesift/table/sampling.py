@@ -132,7 +132,6 @@ def sample(data: Labelled, size: int, seed: int = 0, least: int = LEAST_CLASS_RO
     )
 
 
-@lru_cache(16)
 def random_rows(rows: int, count: int, random: np.random.Generator | int = 0) -> Array:
     """The rising positions of a simple random sample of at most `count` rows."""
     if rows <= count:
@@ -140,6 +139,7 @@ def random_rows(rows: int, count: int, random: np.random.Generator | int = 0) ->
     return np.sort(np.random.default_rng(random).choice(rows, count, replace=False))
 
 
+@lru_cache(16)
 def scattered_rows(rows: int, count: int) -> Array:
     """The rising positions of a systematic sample of at most `count` rows, whose cost ignores the
     table's size. Steps of the golden ratio pick one row of each even run, so that the sample
