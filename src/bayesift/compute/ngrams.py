@@ -9,6 +9,7 @@ from bayesift.arrays import (
     Bytes1,
     Floats1,
     Ints1,
+    OutBytes1,
     OutFloats1,
     OutInts1,
     OutInts2,
@@ -21,10 +22,42 @@ from bayesift.compute.kernel import inlined, kernel
 # Words and their pairs hash to the first BUCKETS numbers, and runs of characters to the next.
 BUCKETS = 2**20
 SHORTEST_RUN, LONGEST_RUN = 2, 4
-# The classes of a character. One that stands ALONE, such as a Chinese character, is a word.
-SPACE, LETTER, ALONE = 1, 2, 3
+# The classes of a character. One that stands ALONE, such as a Chinese character, is a word. An
+# APOSTROPHE becomes a letter between two letters, and otherwise a space.
+UNKNOWN, SPACE, LETTER, ALONE, APOSTROPHE = range(5)
 LEAST_CHANGE = 2e-3  # a smaller step in a class's coefficients is not worth taking
 _BASIS, _PRIME, _MASK = 2166136261, 16777619, 2**32 - 1
+
+
+@kernel
+def classify_characters(
+    written: Ints1,
+    starts: Ints1,
+    class_of: Bytes1,
+    points: OutInts1,
+    classes: OutBytes1,
+    bounds: OutInts1,
+) -> None:
+    """Write each document between two spaces, with one space for any run of that class.
+
+    Document i is written[starts[i]:starts[i + 1]]. `class_of` is indexed by code point.
+    """
+    count = 0
+    for row in range(len(starts) - 1):
+        low, high, before = int(starts[row]), int(starts[row + 1]), SPACE
+        points[count], classes[count] = 32, SPACE
+        count += 1
+        for at in range(low, high):
+            point = written[np.uint32(at)]
+            kind = int(class_of[np.uint32(point)])
+            if kind == APOSTROPHE:
+                joins = before == LETTER and at + 1 < high and class_of[written[at + 1]] == LETTER
+                kind = LETTER if joins else SPACE
+            points[np.uint32(count)] = 32 if kind == SPACE else point
+            classes[np.uint32(count)] = kind
+            count, before = count + ((kind != SPACE) | (before != SPACE)), kind
+        points[count], classes[count] = 32, SPACE
+        bounds[row + 1] = count = count + (before != SPACE)
 
 
 @inlined

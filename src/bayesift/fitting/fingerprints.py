@@ -129,5 +129,5 @@ def _hashes(block: Block) -> Array:
         levels = codes[:, :: codes.shape[1] // COLUMNS + 1].astype(np.uint64)
         hashes += levels @ MIXERS[-levels.shape[1] :]
     if block.texts:
-        hashes += block.text_hashes().sum(axis=1) * MIXERS[COLUMNS]
+        hashes += block.text_keys()
     return hashes

@@ -28,6 +28,8 @@ from bayesift.table.schema import Schema
 if TYPE_CHECKING:
     from bayesift.model.attributor import Attributor
 
+DOCUMENT_VALUES = 64  # that a short document counts for, so that threads share a table of text
+
 
 @dataclass(frozen=True, eq=False)
 class Model(Record, tag="Model"):
@@ -146,8 +148,10 @@ class Model(Record, tag="Model"):
 
     @cached_property
     def work_space(self) -> int:
-        """The values that scoring holds for a row besides its own: scores and added columns."""
-        return len(self.classes) + max(len(self.derived_schema.names) - len(self.schema.names), 0)
+        """The values that scoring holds for a row besides its own: scores, added columns and the
+        characters of its documents."""
+        added = max(len(self.derived_schema.names) - len(self.schema.names), 0)
+        return len(self.classes) + added + DOCUMENT_VALUES * len(self.schema.texts)
 
     def prepare(self, piece: Block) -> Block:
         """The user's rows in the derived schema."""

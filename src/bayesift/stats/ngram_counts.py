@@ -6,13 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Longs
+from bayesift.arrays import Array, Floats, Longs, ranges
 from bayesift.compute.ngrams import BUCKETS
+from bayesift.compute.threads import parallel_map
 from bayesift.stats.statistic import Alignment, Statistic, pick
 from bayesift.table.labelled import Labelled
-from bayesift.table.ngrams import LEAST_ROWS, Ngrams, text_pieces
+from bayesift.table.ngrams import LEAST_ROWS, Characters, Ngrams, text_runs
 
-_MOST_PIECES = 16  # that are held before they are merged
+_SORTED_PIECES = 4  # of text make a run, whose n-grams are sorted at once
+_FEW_KEYS = BUCKETS // 64  # are quicker to sort than to count in a table of all the hashes
+_MOST_RUNS = 16  # whose counts are held before they are merged
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,17 +34,26 @@ class NgramCounts(Statistic, tag="NgramCounts"):
 
     @staticmethod
     def of(data: Labelled, column: str) -> "NgramCounts":
-        parts = [NgramCounts(column, data.shape, np.empty(0, np.int64), np.empty(0), np.empty(0))]
-        cells = data.cells.astype(np.int64)
-        weights = data.row_weights
-        for rows, characters in text_pieces(data.block.documents(column)):
-            ngrams = Ngrams.of(characters, runs=False)
-            owners = ngrams.rows() + rows.start
-            counted = weights[owners] > 0
-            keys, weight = (cells[owners] * BUCKETS + ngrams.hashes)[counted], weights[owners]
-            parts.append(NgramCounts(column, data.shape, keys, weight[counted], np.ones(len(keys))))
-            parts = [_summed(parts)] if len(parts) > _MOST_PIECES else parts
-        return _summed(parts)
+        if data.weights is not None and not data.weights.all():
+            data = data[np.flatnonzero(data.weights)]
+        documents, cells = data.block.documents(column), data.cells.astype(np.int64) * BUCKETS
+
+        def count(rows: slice) -> NgramCounts:
+            ngrams = Ngrams.of(Characters.of(documents[rows]), runs=False)
+            sizes = np.diff(ngrams.starts)
+            keys = cells[rows].repeat(sizes) + ngrams.hashes
+            if data.weights is None:  # which spares an indirect sort, of many times the cost
+                keys, counts = np.unique(keys, return_counts=True)
+                weight = counts
+            else:
+                keys, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+                weight = np.bincount(places, data.weights[rows].repeat(sizes))
+            return NgramCounts(column, data.shape, keys, weight.astype(float), counts.astype(float))
+
+        runs, parts = text_runs(documents, _SORTED_PIECES) or [slice(0)], list[NgramCounts]()
+        for first in range(0, len(runs), _MOST_RUNS):
+            parts = [_summed(parts + parallel_map(count, runs[first : first + _MOST_RUNS]))]
+        return parts[0]
 
     def merge(self, other: Self) -> Self:
         return replace(self, **vars(_summed([self, other])))
@@ -53,17 +65,18 @@ class NgramCounts(Statistic, tag="NgramCounts"):
         cells = pick(np.arange(np.prod(self.shape)).reshape(self.shape), index, axis, -1)
         starts, stops = (self.keys.searchsorted((cells.ravel() + at) * BUCKETS) for at in (0, 1))
         sizes = stops - starts
-        entries = np.arange(sizes.sum()) + (stops - sizes.cumsum()).repeat(sizes)
-        keys = np.arange(cells.size).repeat(sizes) * BUCKETS + self.keys[entries] % BUCKETS
-        return replace(self._some(entries), shape=cells.shape, keys=keys)
+        some, moves = self._some(ranges(starts, sizes)), np.arange(cells.size) - cells.ravel()
+        return replace(some, shape=cells.shape, keys=some.keys + (moves * BUCKETS).repeat(sizes))
 
     def scaled(self, factor: Array) -> Self:
         return replace(self, weight=self.weight * factor[self.keys // BUCKETS // self.shape[1]])
 
     def without_rare(self) -> Self:
         """Without the n-grams of under LEAST_ROWS rows, in all the folds and classes together."""
-        hashes = self.keys % BUCKETS
-        return self._some(np.bincount(hashes, self.rows)[hashes] >= LEAST_ROWS)
+        hashes = self.keys & (BUCKETS - 1)
+        if len(hashes) < _FEW_KEYS:
+            hashes = np.unique(hashes, return_inverse=True)[1]
+        return self._some(np.flatnonzero(np.bincount(hashes, self.rows)[hashes] >= LEAST_ROWS))
 
     def _some(self, entries: Array) -> Self:
         weight, rows = self.weight[entries], self.rows[entries]
@@ -84,6 +97,8 @@ class NgramCounts(Statistic, tag="NgramCounts"):
 
 def _summed(parts: Sequence[NgramCounts]) -> NgramCounts:
     """A stable sort merges runs that are sorted already in linear time."""
+    if len(parts) == 1:
+        return parts[0]
     keys = np.concatenate([part.keys for part in parts])
     order = keys.argsort(kind="stable")
     firsts = np.flatnonzero(np.diff(keys := keys[order], prepend=-1))

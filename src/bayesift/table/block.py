@@ -81,6 +81,13 @@ class Block:
         hashes = np.array(halves, np.uint64).reshape(len(self.texts), self.rows, 2)
         return hashes.swapaxes(0, 1).reshape(self.rows, 2 * len(self.texts))
 
+    def text_keys(self) -> Array:
+        """A hash of each row's documents, which is quick but holds only within one process."""
+        keys = np.zeros(self.rows, np.int64)
+        for documents in self.texts.values():
+            keys = 3 * keys + np.fromiter(map(hash, documents.tolist()), np.int64, self.rows)
+        return keys.view(np.uint64)
+
     def with_codes(self, codes: Ints) -> "Block":
         """The same numbers beside other codes."""
         return Block(self.rows, [self._numbers], [codes]).with_texts(self.texts)

@@ -71,16 +71,21 @@ def _mean_words(texts: list[str]) -> float:
 
 
 def _fewest_words(name: str, texts: list[str]) -> float:
-    def mostly(test: Callable[[str], object], among: Sequence[str] = texts) -> bool:
-        return 3 * sum(map(bool, map(test, among))) > 2 * len(among)
+    def mostly(test: Callable[[str], object]) -> bool:
+        """Of more than two thirds. Most columns are cleared by their first third."""
+        third = -(-len(texts) // 3)
+        passed = sum(map(bool, map(test, texts[:third])))
+        return passed > 0 and 3 * (passed + sum(map(bool, map(test, texts[third:])))) > 2 * len(
+            texts
+        )
 
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()
-    words = [word for text in texts for word in text.split() if word[0].isalpha()]
     are_addresses = mostly(_DIGIT.search) and mostly(_STREET.search)
     if _PERSONAL_NAME.search(name) or are_addresses or mostly(_HONORIFIC.search):
         return _LONG_WORDS
     if _TEXT_NAME.search(name):
         return _NAMED_WORDS
+    words = [word for text in texts for word in text.split() if word[0].isalpha()]
     lower = sum(word[0].islower() for word in words)
     titled = sum(word[0].isupper() and not word.isupper() for word in words)
     if titled > lower:
@@ -94,5 +99,7 @@ def documents_of(content: Distinct, markers: Sequence[str] = ()) -> tuple[Array,
     missing = {*MISSING_WORDS, *markers}
     written = [v if type(v) is str else "" if v is None else level_text(v) for v in values]
     texts = [text[:MOST_CHARACTERS].strip() for text in written]
-    documents = np.array(["" if text in missing else text for text in texts], object)
-    return documents[codes], -(documents == "").astype(np.int8)[codes]
+    documents = np.fromiter(texts, object, len(texts))
+    absent = np.fromiter(map(missing.__contains__, texts), bool, len(texts))
+    documents[absent] = ""
+    return documents.take(codes), -absent.view(np.int8).take(codes)

@@ -5,13 +5,22 @@ How text is normalised and split is a part of the model format.
 
 import unicodedata
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Array, Bytes, Ints, ints, starts_of
-from bayesift.compute.ngrams import ALONE, LETTER, LONGEST_RUN, SHORTEST_RUN, SPACE, hash_ngrams
+from bayesift.arrays import Array, Bytes, Ints, even_runs, starts_of
+from bayesift.compute.ngrams import (
+    ALONE,
+    APOSTROPHE,
+    LETTER,
+    LONGEST_RUN,
+    SHORTEST_RUN,
+    SPACE,
+    UNKNOWN,
+    classify_characters,
+    hash_ngrams,
+)
 from bayesift.table.free_text import MOST_CHARACTERS, UNSPACED
 
 # Runs are taken from so many first characters. A longer document has words enough.
@@ -19,8 +28,7 @@ RUN_CHARACTERS = 500
 PIECE_CHARACTERS = 2**17  # bounds the text that is hashed at once
 LEAST_ROWS = 5  # an n-gram of fewer rows or groups can name a person, and no model keeps it
 
-_APOSTROPHE = 4  # a class of character that joins two letters, and is otherwise a space
-_CLASSES = np.zeros(0x110000, np.uint8)  # by code point, filled in as each is met
+_CLASSES = np.zeros(0x110000, np.uint8)  # by code point, UNKNOWN until each is met
 
 
 class Characters(NamedTuple):
@@ -36,23 +44,24 @@ class Characters(NamedTuple):
 
     @staticmethod
     def of(documents: Array) -> "Characters":
-        normal = unicodedata.normalize
-        texts = [normal("NFKC", text).casefold()[:MOST_CHARACTERS] for text in documents.tolist()]
-        joined = f" {'  '.join(texts)} ".replace("\u2019", "'")
-        points = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<i4")
-        if not (classes := _CLASSES[points]).all():
-            for point in np.unique(points[classes == 0]).tolist():
+        texts = documents.tolist()
+        joined, lengths = "".join(texts), [*map(len, texts)]
+        # ASCII is normalised already, and its case changes no length.
+        if joined.isascii() and max(lengths, default=0) <= MOST_CHARACTERS:
+            joined = joined.lower()
+        else:
+            normal = unicodedata.normalize
+            texts = [normal("NFKC", text).casefold()[:MOST_CHARACTERS] for text in texts]
+            joined, lengths = "".join(texts).replace("\u2019", "'"), [*map(len, texts)]
+        written = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), "<i4")
+        points = np.empty(len(written) + 2 * len(texts), np.int32)
+        classes, bounds = np.empty(len(points), np.uint8), np.zeros(len(texts) + 1, np.int32)
+        while True:
+            classify_characters(written, starts_of(lengths), _CLASSES, points, classes, bounds)
+            if (kept := classes[: bounds[-1]]).all():
+                return Characters(points[: len(kept)], kept, bounds)
+            for point in np.unique(written[_CLASSES[written] == UNKNOWN]).tolist():
                 _CLASSES[point] = _class_of(chr(point))
-            classes = _CLASSES[points]
-        quotes = np.flatnonzero(classes == _APOSTROPHE)
-        joins = (classes[quotes - 1] == LETTER) & (classes[quotes + 1] == LETTER)
-        classes[quotes] = np.where(joins, LETTER, SPACE)
-        spaces, starts = classes == SPACE, starts_of([len(text) + 2 for text in texts])
-        kept = np.append(True, ~(spaces[1:] & spaces[:-1]))
-        kept[starts[:-1]] = True
-        places = np.flatnonzero(kept)
-        points = np.where(spaces, ord(" "), points)[places]
-        return Characters(ints(points), classes[places], ints(places.searchsorted(starts)))
 
     def text(self) -> str:
         return self.points.astype("<i4").tobytes().decode("utf-32-le")
@@ -64,7 +73,7 @@ def _class_of(character: str) -> int:
         return ALONE if UNSPACED.match(character) else LETTER
     if category in ("Sc", "Sm", "So") or character in "?!%":
         return ALONE
-    return _APOSTROPHE if character == "'" else SPACE
+    return APOSTROPHE if character == "'" else SPACE
 
 
 class Ngrams(NamedTuple):
@@ -103,9 +112,10 @@ def lengths_of(documents: Array) -> Array:
     return np.fromiter(map(len, documents.tolist()), np.int64, len(documents))
 
 
+def text_runs(documents: Array, pieces: int = 1) -> list[slice]:
+    """Runs of rows with about so many times PIECE_CHARACTERS each."""
+    return even_runs(lengths_of(documents) + 2, pieces * PIECE_CHARACTERS) if len(documents) else []
+
+
 def text_pieces(documents: Array) -> Iterator[tuple[slice, Characters]]:
-    """Runs of rows with about PIECE_CHARACTERS each."""
-    piece = (lengths_of(documents) + 2).cumsum() // PIECE_CHARACTERS
-    firsts = np.flatnonzero(np.diff(piece, prepend=-1)).tolist()
-    for start, stop in pairwise([*firsts, len(documents)]):
-        yield slice(start, stop), Characters.of(documents[start:stop])
+    return ((rows, Characters.of(documents[rows])) for rows in text_runs(documents))

@@ -35,6 +35,8 @@ class MultinomialNgrams(Term):
         return min(characters // len(data.classes), BUCKETS) + 1
 
     def estimate(self, statistic: NgramCounts, summary: Summary) -> list[Estimate]:
+        if len(summary) == 1:
+            return [self._estimate(statistic.without_rare())]
         folds = (statistic.take(np.array([fold])) for fold in range(len(summary)))
         return [self._estimate(counts.without_rare()) for counts in folds]
 
@@ -45,7 +47,7 @@ class MultinomialNgrams(Term):
         keys, places = np.unique(hashes, return_inverse=True)
         commonest = np.argsort(-np.bincount(places, counts.rows), kind="stable")
         kept = np.zeros(len(keys), bool)
-        kept[commonest[: MOST_SLOPES // len(np.unique(labels))]] = True
+        kept[commonest[: MOST_SLOPES // np.count_nonzero(np.bincount(labels))]] = True
         sums, used = np.zeros((counts.shape[1], kept.sum())), kept[places]
         sums[labels[used], (kept.cumsum() - 1)[places[used]]] = counts.weight[used]
         slopes = log_proportions(sums + max(self.alpha, LEAST_ALPHA)).T.astype(np.float32, "C")

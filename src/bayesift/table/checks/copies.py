@@ -160,9 +160,9 @@ def _may_repeat(block: Block) -> bool:
         keys = block.row_keys()  # type: ignore[attr-defined]
     else:
         numbers = block.numbers[:, :: block.numbers.shape[1] // SCREENED_COLUMNS + 1]
-        keys = _bits(numbers).sum(axis=1)
-        keys += block.codes.sum(axis=1).astype(np.uint64) if block.codes.size else 0
-        keys += block.text_hashes().sum(axis=1) if block.texts else 0
+        keys = np.einsum("ij->i", _bits(numbers))  # several times quicker than a sum of short rows
+        keys += np.einsum("ij->i", block.codes).astype(np.uint64) if block.codes.size else 0
+        keys += block.text_keys() if block.texts else 0
     keys.sort()
     return bool((keys[1:] == keys[:-1]).any())
 
