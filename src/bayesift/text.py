@@ -1,6 +1,7 @@
 """Results as sentences and tables, for the terminal, a notebook or the report to render."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 from html import escape
@@ -23,6 +24,22 @@ class Table(NamedTuple):
 
 
 Section = str | Table
+
+
+class Result(ABC):
+    """A result that shows its `sections` as text, and in a notebook as HTML."""
+
+    @abstractmethod
+    def sections(self) -> Sequence[Section]: ...
+
+    def _shown(self) -> Sequence[Section]:
+        return self.sections()
+
+    def __repr__(self) -> str:
+        return plain(self._shown())
+
+    def _repr_html_(self) -> str:
+        return html(self._shown())
 
 
 def plain(sections: Iterable[Section]) -> str:

@@ -23,7 +23,7 @@ from bayesift.report.plots.columns import _ranges
 from bayesift.report.study import Study
 from bayesift.report.tables import worst_rows
 from bayesift.text import Table
-from bayesift.validation.evaluation import Origin
+from bayesift.validation.origin import Origin
 
 MARKUP = '<script>a</script>"&'
 CLASSES = ["红葡萄酒", "_$x^$", "</svg><img src=a>"]

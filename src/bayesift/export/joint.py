@@ -10,8 +10,8 @@ from bayesift.export.tensor import (
     Tensor,
     TensorBlock,
     bounded,
+    concatenated,
     damped,
-    joined,
     log_sum_exp,
     standardised,
 )
@@ -67,7 +67,7 @@ def _points(features: Features, rows: TensorBlock) -> tuple[Tensor, Tensor]:
             coordinates = np.vstack([np.full(width, np.nan), table[:, :width]])
             points.append(level.read([np.nan_to_num(coordinates)]).reshape(width))
             missing.append(level.read([np.isnan(coordinates).astype(int)]).reshape(width))
-    return joined(points), joined(missing) * features.active.astype(int)
+    return concatenated(points), concatenated(missing) * features.active.astype(int)
 
 
 def _project(points: Tensor, basis: Floats | None) -> Tensor:

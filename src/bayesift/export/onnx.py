@@ -19,7 +19,7 @@ from bayesift.export.graph.missing import integrate
 from bayesift.export.graph.nodes import DOUBLE, INTEGER, TEXT, Graph, Value, declare
 from bayesift.export.scoring import policy_of, score
 from bayesift.export.spelling import UNCLEAR
-from bayesift.export.tensor import Tensor, TensorBlock, joined
+from bayesift.export.tensor import Tensor, TensorBlock, concatenated
 from bayesift.model.costs import Costs
 from bayesift.model.decision import Policy
 from bayesift.model.priors import Priors
@@ -147,7 +147,7 @@ def _score_piece(graph: Graph, policy: Policy, values: dict[int, Value]) -> list
         )
     if (levels := values.get(INTEGER)) is not None:
         faults.append(levels.equals(UNCLEAR))
-    flags = joined(faults).unary("count")
+    flags = concatenated(faults).unary("count")
     fault = (flags * np.arange(1, flags.shape[0] + 1)).reduce("max")
     none = (fault * 0).reshape(1)
     zero = none.unary("real")

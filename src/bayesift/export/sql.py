@@ -99,12 +99,13 @@ def _layers(policy: Policy, engine: SqlDialect, carry: Sequence[str]) -> Layers:
         probabilities, decision = score(policy, rows)
     assert isinstance(probabilities, Cells) and isinstance(decision, Cells)
     outputs = [_label(query, decision.cells.item(), policy.model.classes.tolist())]
-    outputs += [query.term(cell) for cell in probabilities.cells]
+    outputs += [query.expression(cell) for cell in probabilities.cells]
     read = inputs.among(reached(outputs))
     _check_names(engine, [schema.names[at] for at in read], "The model reads")
     reason = _reason(query, inputs.refusals(read) + integrator.refusals, nothing)
     outputs = [
-        query.term("CASE WHEN ", reason, " IS NULL THEN ", output, " END") for output in outputs
+        query.expression("CASE WHEN ", reason, " IS NULL THEN ", output, " END")
+        for output in outputs
     ]
     return into_layers(query, inputs.names, [*copies, *outputs, reason])
 
@@ -114,14 +115,14 @@ def _label(query: Query, decision: Cell, classes: list[Any]) -> Expression:
     for at, label in enumerate(classes):
         plain = isinstance(label, int | float)
         parts += [f" WHEN {at} THEN ", label if plain else query.dialect.text(str(label))]
-    return query.term("CASE ", decision, *parts, " END")
+    return query.expression("CASE ", decision, *parts, " END")
 
 
 def _reason(query: Query, refusals: list[tuple[Cell, str]], nothing: Expression) -> Expression:
     parts = [
         p for test, why in refusals for p in (" WHEN ", test, " THEN ", query.dialect.text(why))
     ]
-    return query.term("CASE", *parts, " END") if parts else nothing
+    return query.expression("CASE", *parts, " END") if parts else nothing
 
 
 def _check_names(engine: SqlDialect, names: Sequence[str], subject: str) -> None:

@@ -11,9 +11,9 @@ from bayesift.export.tensor import (
     Tensor,
     TensorBlock,
     bounded,
+    concatenated,
     first_greatest,
-    joined,
-    merged,
+    interleaved,
     stacked,
 )
 from bayesift.forms.calendar import FARTHEST_DAY, LEVELS, Calendar, Instants
@@ -66,7 +66,9 @@ def calendar(step: Calendar, rows: TensorBlock) -> TensorBlock:
         else:
             value = date.part(feature.part)
         numbers.append(absent.where(np.nan, value).reshape(1))
-    return replace(rows, numbers=joined(numbers), levels=joined(levels or [rows.levels]))
+    return replace(
+        rows, numbers=concatenated(numbers), levels=concatenated(levels or [rows.levels])
+    )
 
 
 def _floor(values: Tensor) -> Tensor:
@@ -178,7 +180,7 @@ def _leaves(trees: BaggedTrees, rows: TensorBlock) -> Tensor:
     below = rows.zero + trees.values[depths.pop()]
     if depths:
         orders = [order for order in trees.orders if order is not None]
-        features = merged(
+        features = interleaved(
             np.array([order is None for order in trees.orders]),
             lambda chosen: rows.numbers[trees.slots[chosen]],
             lambda chosen: rows.levels[trees.slots[chosen]].read(orders),

@@ -11,8 +11,8 @@ from bayesift.export.tensor import (
     Tensor,
     TensorBlock,
     bounded,
+    interleaved,
     log_sum_exp,
-    merged,
     stacked,
 )
 from bayesift.forms.averaged import Averaged
@@ -75,7 +75,7 @@ def boosted_trees(form: BoostedTrees, rows: TensorBlock) -> Tensor:
         return rows.zero + np.append(0.0, form.unit * form.values.sum(axis=(0, 2)))
     distinct, used = np.unique(form.splits.reshape(-1, 3), axis=0, return_inverse=True)
     splits = [form.split(*line) for line in distinct.tolist()]
-    digits = merged(
+    digits = interleaved(
         np.array([split.codes is None for split in splits]),
         lambda chosen: _compare([splits[at] for at in chosen], rows),
         lambda chosen: _membership(form.bin_mapper, distinct[chosen], rows),
@@ -144,7 +144,7 @@ def axis_slots(grid: Grid, rows: TensorBlock) -> Tensor:
     """The row's slot on each axis."""
     sources = np.array([axis.source for axis in grid.axes])
     edges = [axis.edges for axis in grid.axes if axis.edges is not None]
-    return merged(
+    return interleaved(
         np.array([axis.edges is not None for axis in grid.axes]),
         lambda chosen: rows.numbers[sources[chosen]].bins(edges),
         lambda chosen: rows.levels[sources[chosen]],

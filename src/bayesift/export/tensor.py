@@ -126,21 +126,21 @@ class TensorBlock:
     refuse: Callable[[Tensor, str], None] | None = None
 
 
-def joined(parts: Sequence[Tensor]) -> Tensor:
+def concatenated(parts: Sequence[Tensor]) -> Tensor:
     return parts[0].join(*parts[1:])
 
 
 def stacked(parts: Sequence[Tensor]) -> Tensor:
-    return joined([part.reshape(1, *part.shape) for part in parts])
+    return concatenated([part.reshape(1, *part.shape) for part in parts])
 
 
-def merged(
+def interleaved(
     first: Array, of_first: Callable[[Array], Tensor], of_rest: Callable[[Array], Tensor]
 ) -> Tensor:
     """One vector from two makers, each given its positions: where `first` is true, and the rest."""
     groups = np.flatnonzero(first), np.flatnonzero(~first)
     parts = [make(at) for make, at in zip((of_first, of_rest), groups, strict=True) if len(at)]
-    return joined(parts)[np.concatenate(groups).argsort()]
+    return concatenated(parts)[np.concatenate(groups).argsort()]
 
 
 def first_greatest(values: Tensor) -> Tensor:

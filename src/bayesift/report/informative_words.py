@@ -38,7 +38,8 @@ def informative_words(study: Study) -> list[Part]:
 
 def _table(study: Study, name: str) -> Table:
     length = lengths_of(study.result.data.block.documents(name)[:MOST_ROWS]).mean() + 1
-    data = study.result.data[study.draw(min(MOST_ROWS, int(MOST_CHARACTERS / length)))[0]]
+    sampled, _ = study.sample_positions(min(MOST_ROWS, int(MOST_CHARACTERS / length)))
+    data = study.result.data[sampled]
     words, scores = _scores(data, data.block.documents(name))
     least, rows = max(LEAST_Z, np.sqrt(2 * np.log(len(words) + 1))), []
     for k in study.largest(MOST_CLASSES):

@@ -14,9 +14,10 @@ from bayesift.report.parts import Answer, Bullets
 from bayesift.report.phrases import quoted, share
 from bayesift.report.study import Study
 from bayesift.text import counted, joined
-from bayesift.validation.curves import ranked_counts
+from bayesift.validation.curves import Ranked
 from bayesift.validation.date_check import ForwardDifference
 from bayesift.validation.decisions import DecisionOutcomes
+from bayesift.validation.intervals import SIGNIFICANCE, effective_units
 from bayesift.validation.thresholds import RATES
 
 TOP_SHARES = 0.01, 0.05, 0.1, 0.25  # of the rows; the first that could hold the rare ones twice
@@ -122,7 +123,7 @@ def _accuracy(study: Study) -> str:
     result, statistics = study.result, study.result.statistics
     guess = f"always answering {quoted(study.names[study.shares.argmax()])}"
     baseline = share(statistics.no_information_rate)
-    if statistics.accuracy_p_value < 0.05:
+    if statistics.accuracy_p_value < SIGNIFICANCE:
         verdict = f"By comparison, {guess} would be right for {baseline}."
     elif result.accuracy > statistics.no_information_rate:
         verdict = f"That could be luck: {guess} would be right for {baseline}."
@@ -199,19 +200,16 @@ def _top_ranked(study: Study) -> tuple[float, float, bool]:
     and its variance is doubled where cross-validation ties the rows together."""
     (_, labels, weights), result = study.held_out, study.result
     rare = _rare(study)
-    true, false = ranked_counts(study.ranking @ rare, rare[labels], weights)
-    top = next(
-        (each for each in TOP_SHARES if each >= 2 * study.shares[rare].sum()), TOP_SHARES[-1]
-    )
-    if not (true[-1] and false[-1]):
+    *_, true, false = ranked = Ranked.of(study.ranking @ rare, rare[labels], weights)
+    if math.isnan(ranked.area):
         return 0, 0, False
+    enough = [each for each in TOP_SHARES if each >= 2 * study.shares[rare].sum()]
+    top = min(enough, default=TOP_SHARES[-1])
     in_top = np.interp(top * (true[-1] + false[-1]), true + false, true / true[-1])
-    rows, groups, variance = study.held_out_rows[0], result.data.groups, 0.0
-    for side in (rare[labels], ~rare[labels]):
-        units = weights[side] if groups is None else np.bincount(groups[rows][side], weights[side])
-        variance += float(units @ units / units.sum() ** 2) / 12 * (2 if result.test_share else 1)
-    area = np.trapezoid(true, false) / (true[-1] * false[-1])
-    return top, float(in_top), bool(area - 0.5 <= CLEAR * math.sqrt(variance))
+    groups = None if result.data.groups is None else result.data.groups[study.held_out_rows[0]]
+    sizes = [effective_units(weights * side, groups) for side in (rare[labels], ~rare[labels])]
+    variance = (1 / sizes[0] + 1 / sizes[1]) / 12 * (2 if result.test_share else 1)
+    return top, float(in_top), ranked.area - 0.5 <= CLEAR * math.sqrt(variance)
 
 
 def _weak_spot(study: Study) -> str:

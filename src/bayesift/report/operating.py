@@ -10,6 +10,7 @@ from bayesift.report.plots.operating import decision_curve, forest_plot
 from bayesift.report.study import NothingToDraw, Study
 from bayesift.report.style import short
 from bayesift.text import Table
+from bayesift.validation.confusion import title_of
 from bayesift.validation.subgroups import LEAST_ROWS, Subgroups
 
 
@@ -28,11 +29,7 @@ def _thresholds(study: Study) -> list[Part]:
         return []
     statistics, name = result.statistics, short(study.names[study.positive], 28)
     rows = [
-        [
-            key.replace("_", " ").capitalize(),
-            text.percent(getattr(statistics, key)),
-            text.interval(ends),
-        ]
+        [title_of(key), text.percent(getattr(statistics, key)), text.interval(ends)]
         for key, ends in result.intervals.items()
     ]
     title = f"Finding {name}{study.basis}"

@@ -22,11 +22,12 @@ from bayesift.table.schema import Schema
 from bayesift.table.spectra import find_spectra
 from bayesift.text import Section
 from bayesift.validation.comparison import Comparison
+from bayesift.validation.confusion import DOMINANT
 from bayesift.validation.evaluation import Evaluation
 from bayesift.validation.fold_priors import under_one_prior
+from bayesift.validation.intervals import SIGNIFICANCE
 
 MOST_ROWS = 50_000  # of the sample behind a curve or a density
-RARE = 0.25  # of the rows; with fewer outside the largest class, accuracy says little of them
 MOST_CELLS = 2_000_000  # rows x columns, or rows x classes, of any sample
 
 
@@ -88,7 +89,7 @@ class Study:
 
     @property
     def has_rare_classes(self) -> bool:
-        return bool(np.count_nonzero(self.shares) > 1 and 1 - self.shares.max() < RARE)
+        return bool(np.count_nonzero(self.shares) > 1 and self.shares.max() > DOMINANT)
 
     @cached_property
     def positive(self) -> int | None:
@@ -132,7 +133,7 @@ class Study:
         """The positions of the largest classes that have rows, in their own order."""
         return np.sort(np.argsort(-self.sizes, kind="stable")[: min(most, sum(self.sizes > 0))])
 
-    def draw(self, most: int, among: Array | bool = True) -> tuple[Array, Floats]:
+    def sample_positions(self, most: int, among: Array | bool = True) -> tuple[Array, Floats]:
         """The positions of a sample of about `most` of the rows flagged in `among`, and weights
         that restore each class's total. A rare class is kept whole."""
         data = self.result.data
@@ -146,7 +147,7 @@ class Study:
     def sample(self, most: int) -> Labelled:
         """Weighted rows, fewer than `most` where the table is wide."""
         width = max(len(self.result.data.schema.names), 1)
-        rows, weights = self.draw(min(most, max(MOST_CELLS // width, 200)))
+        rows, weights = self.sample_positions(min(most, max(MOST_CELLS // width, 200)))
         drawn = self.result.data[rows].in_folds(None)
         return replace(drawn, schema=self.schema, block=drawn.block.dense(), weights=weights)
 
@@ -165,7 +166,7 @@ class Study:
                 "Evaluate a classifier that has predict_proba."
             )
         most = min(MOST_ROWS, max(MOST_CELLS // len(self.names), 2000))
-        rows, weights = self.draw(most, tested := result.folds >= 0)
+        rows, weights = self.sample_positions(most, tested := result.folds >= 0)
         first_repeat = np.count_nonzero(tested) / min(result.rows, len(tested))
         if result.stakes.class_weights is not None:
             weights *= result.stakes.class_weights[result.data.labels[rows]]
@@ -213,7 +214,9 @@ class Study:
     def beats_chance(self) -> bool:
         """Whether the tested rows show that the model decides, or ranks, better than chance."""
         result = self.result
-        return bool(result.statistics.accuracy_p_value < 0.05 or result.auc_interval[0] > 0.5)
+        return bool(
+            result.statistics.accuracy_p_value < SIGNIFICANCE or result.auc_interval[0] > 0.5
+        )
 
     @cached_property
     def spectra(self) -> list[range]:

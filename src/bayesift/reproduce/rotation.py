@@ -10,9 +10,10 @@ from bayesift.recipes.pca import PCANaiveBayesRecipe
 from bayesift.reproduce.chapter import Chapter
 from bayesift.reproduce.datasets import PublishedTable
 from bayesift.text import Section, Table, decimal, percent
-from bayesift.validation.comparison import LEVEL, Comparison
+from bayesift.validation.comparison import Comparison
 from bayesift.validation.evaluate import evaluate
 from bayesift.validation.evaluation import Evaluation
+from bayesift.validation.intervals import SIGNIFICANCE
 
 # The textbook estimate, but for a column that is constant within a class, as three of Glass's are.
 # R gives such a column a standard deviation of 0.001.
@@ -42,7 +43,7 @@ class Contest:
 
     @property
     def verdict(self) -> str:
-        return "unclear" if self.p_value >= LEVEL else "helps" if self.gain > 0 else "hurts"
+        return "unclear" if self.p_value >= SIGNIFICANCE else "helps" if self.gain > 0 else "hurts"
 
 
 def on_training_rows(recipe: Recipe, data: PublishedTable) -> Evaluation:
@@ -97,7 +98,10 @@ def _findings(contests: Sequence[Contest]) -> Iterator[str]:
     verdicts: dict[str, set[str]] = {}
     for contest in contests:
         verdicts.setdefault(contest.name, set()).update({contest.verdict} - {"unclear"})
-    yield f"Gains are in points of accuracy, and p under {LEVEL} in either setting counts as clear."
+    yield (
+        f"Gains are in points of accuracy, and p under {SIGNIFICANCE} in either setting counts as "
+        "clear."
+    )
     for outcomes, words in (
         ({"helps"}, "PCA raises accuracy on"),
         ({"hurts"}, "PCA lowers accuracy on"),

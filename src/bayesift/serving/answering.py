@@ -24,7 +24,7 @@ from bayesift.sources.opening import open_source
 from bayesift.table.checks.cleaning import Roles
 from bayesift.table.kinds import Kind
 from bayesift.table.values import level_text
-from bayesift.validation.assess import sample_rows
+from bayesift.validation.assess import monitored_rows
 
 PREVIEW_ROWS = 10
 WARMING_ROWS = 40  # enough for the check of drift to run
@@ -76,7 +76,7 @@ class Answerer:
                     counts[name].update(dict(block[name].value_counts().iter_rows()))
             monitor = Monitor(self.model, THOROUGH)
             source, _ = open_source(sources, Roles(), self.model, upload.options)
-            new = sample_rows(monitor, source, ())
+            new = monitored_rows(monitor, source, ())
             drifted = [each for each in monitor.columns(monitor.drift(new)) if each.drifted]
         return {
             "rows": new.rows,

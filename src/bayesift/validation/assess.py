@@ -105,7 +105,7 @@ def assess(
     X, y, options = _opened(X, y, groups, fitted, options)
     source, unapplied = open_source(X, Roles(), fitted, options)
     monitor = Monitor(fitted, THOROUGH)
-    new, evaluation = sample_rows(monitor, source, unapplied.missing), None
+    new, evaluation = monitored_rows(monitor, source, unapplied.missing), None
     if y is not None and _has_labels(source, y, unapplied.missing):
         like = replace(fitted, schema=with_rare_level(fitted.schema))
         how: dict[str, Any] = {"n_jobs": getattr(model, "n_jobs", None), "beside": {"by": by}}
@@ -204,8 +204,8 @@ def _has_labels(source: TableSource, y: Any, missing: Sequence[str]) -> bool:
     return not isinstance(y, str) or any(source.map(has_some))
 
 
-def sample_rows(monitor: Monitor, source: TableSource, missing: Sequence[str]) -> NewRows:
-    """Of all the rows, labelled or not."""
+def monitored_rows(monitor: Monitor, source: TableSource, missing: Sequence[str]) -> NewRows:
+    """The monitor's sample of all the rows, labelled or not."""
     new, schema = None, monitor.model.schema
 
     def checked(block: Block) -> int:

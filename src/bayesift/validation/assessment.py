@@ -35,7 +35,7 @@ class UnknownShare(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Assessment:
+class Assessment(text.Result):
     """A fitted model on new rows, as `assess` returns it.
 
     Attributes
@@ -99,7 +99,6 @@ class Assessment:
 
     @cached_property
     def drifted(self) -> list[ColumnDrift]:
-        """From the highest PSI down."""
         found = [each for each in self.columns if each.drifted]
         return sorted(found, key=lambda each: -(each.score or GROSS))
 
@@ -133,14 +132,7 @@ class Assessment:
             return []
         shares, classes = self._shares, self.model.classes.tolist()
         listed = np.sort(np.argsort(-shares["predicted"], kind="stable")[:MOST_LISTED])
-        header = [
-            "Class",
-            "In training",
-            "Mean probability",
-            "Estimate",
-            "95% interval",
-            "Observed",
-        ]
+        header = "Class", "In training", "Mean probability", "Estimate", "95% interval", "Observed"
         rows = []
         for k in listed.tolist():
             old, mean, now, low, high, seen = (text.percent(each[k]) for each in shares.values())
@@ -183,9 +175,3 @@ class Assessment:
             "evaluation": self.evaluation.to_dict() if self.evaluation else None,
             "notices": [*self.notices, *self.limits()],
         }
-
-    def __repr__(self) -> str:
-        return text.plain(self.sections())
-
-    def _repr_html_(self) -> str:
-        return text.html(self.sections())

@@ -18,9 +18,9 @@ from bayesift.errors import InputError
 from bayesift.text import Section, Table, joined
 from bayesift.validation.evaluate import evaluate_models
 from bayesift.validation.evaluation import Evaluation
+from bayesift.validation.intervals import SIGNIFICANCE
 from bayesift.validation.tally import COST, HITS, LOG_LOSS, WEIGHT
 
-LEVEL = 0.05
 UNITS_PER_FOLD = 4  # bounds the folds that repeats can count as, by the units behind them
 TESTED = {COST: "cost", HITS: "accuracy", LOG_LOSS: "log_loss"}
 
@@ -56,7 +56,7 @@ def compare(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(text.Result):
     """Several models on the same folds, as `compare` returns them. `comparison[name]` gives one.
 
     Attributes
@@ -118,15 +118,15 @@ class Comparison:
     def verdict(self) -> str:
         best, others = self.best, self.results[1:]
         score, better = ("cost", "less costly") if self.by_cost else ("accuracy", "more accurate")
-        beaten = [r.name for r in others if self.p_values[r.name][0] < LEVEL]
-        level = [r.name for r in others if r.name not in beaten]
+        beaten = [r.name for r in others if self.p_values[r.name][0] < SIGNIFICANCE]
+        tied = [r.name for r in others if r.name not in beaten]
         sentences = [f"{best.name} is clearly {better} than {joined(beaten)}."] if beaten else []
-        if level:
+        if tied:
             sentences.append(
-                f"The difference in {score} between {best.name} and {joined(level)} may be noise."
+                f"The difference in {score} between {best.name} and {joined(tied)} may be noise."
             )
         for word, sign in (("better", 1), ("worse", -1)):
-            clear = [r for r in others if self.p_values[r.name][1] < LEVEL]
+            clear = [r for r in others if self.p_values[r.name][1] < SIGNIFICANCE]
             if names := [r.name for r in clear if sign * (r.log_loss - best.log_loss) > 0]:
                 sentences.append(
                     f"{best.name} has clearly {word} probabilities than {joined(names)}."
@@ -158,11 +158,8 @@ class Comparison:
                 model[f"{TESTED[score]}_p_value_vs_best"] = p_value
         return {"best": self.best.name, "verdict": self.verdict(), "models": models}
 
-    def __repr__(self) -> str:
-        return text.plain(self.sections()[:3])
-
-    def _repr_html_(self) -> str:
-        return text.html(self.sections()[:3])
+    def _shown(self) -> list[Section]:
+        return self.sections()[:3]
 
 
 def _paired_test(first: Evaluation, second: Evaluation, score: int) -> float:

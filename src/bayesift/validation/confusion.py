@@ -17,10 +17,11 @@ from bayesift.text import Section, Table
 from bayesift.validation.units import overlap_effect
 
 MOST_SHOWN = 30  # classes beyond this make a confusion table unreadable as text
+DOMINANT = 0.75  # of the rows; with more in one class, accuracy follows little but its share
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConfusionStatistics:
+class ConfusionStatistics(text.Result):
     """The statistics of a confusion table. What is undefined is NaN.
 
     Those of the `positive` class are also attributes: `sensitivity`, `specificity` and so on.
@@ -82,10 +83,9 @@ class ConfusionStatistics:
         return {"confusion": own.pop("table").tolist(), **own, "by_class": by_class}
 
     def overall(self) -> list[tuple[str, str]]:
-        low, high = self.accuracy_interval
         return [
             ("Accuracy" + self.basis, text.decimal(self.accuracy)),
-            ("95% interval", f"{low:.4f} to {high:.4f}"),
+            ("95% interval", in_words(self.accuracy_interval)),
             ("No-information rate", text.decimal(self.no_information_rate)),
             ("p (accuracy over that rate)", text.p_value(self.accuracy_p_value)),
             ("Kappa", text.decimal(self.kappa)),
@@ -104,7 +104,7 @@ class ConfusionStatistics:
             title += "," * self.at_priors + self.basis
             header = ["", *(names if len(shown) > 1 else [""])]
             rows = [
-                [_title(key), *(text.decimal(self.by_class[label][key]) for label in shown)]
+                [title_of(key), *(text.decimal(self.by_class[label][key]) for label in shown)]
                 for key in self.by_class[shown[0]]
             ]
             if intervals:
@@ -114,21 +114,18 @@ class ConfusionStatistics:
             return [confusion, Table(title, header, rows)]
         keys = "sensitivity", "specificity", "precision", "f1", "prevalence"
         rows = [[str(k), *(text.decimal(self.by_class[k][key]) for key in keys)] for k in shown]
-        by_class = Table("By class" + self.basis, ["", *map(_title, keys)], rows)
+        by_class = Table("By class" + self.basis, ["", *map(title_of, keys)], rows)
         return [confusion, by_class] if len(names) <= MOST_SHOWN else [by_class]
 
-    def __repr__(self) -> str:
-        return text.plain([Table("Overall", ["", ""], self.overall()), *self.tables()])
-
-    def _repr_html_(self) -> str:
-        return text.html([Table("Overall", ["", ""], self.overall()), *self.tables()])
+    def sections(self) -> list[Section]:
+        return [Table("Overall", ["", ""], self.overall()), *self.tables()]
 
 
 def in_words(interval: tuple[float, float], digits: int = 4) -> str:
     return text.interval(interval, lambda end: text.decimal(end, digits))
 
 
-def _title(key: str) -> str:
+def title_of(key: str) -> str:
     return key.replace("_", " ").capitalize()
 
 

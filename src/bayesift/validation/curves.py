@@ -46,12 +46,6 @@ class Ranked(NamedTuple):
         return placements
 
 
-def ranked_counts(scores: Floats, positive: Flags, weights: Floats | None) -> tuple[Floats, Floats]:
-    """The weight of true and of false positives at each distinct threshold, from none to all."""
-    ranked = Ranked.of(scores, positive, weights)
-    return ranked.true, ranked.false
-
-
 def area_within_folds(
     scores: Floats, positive: Flags, weights: Floats | None, folds: Ints
 ) -> float:
@@ -60,7 +54,7 @@ def area_within_folds(
     for rows in np.split(folds.argsort(kind="stable"), np.bincount(folds).cumsum()[:-1]):
         if len(rows) > 1:
             shares = None if weights is None else weights[rows]
-            true, false = ranked_counts(scores[rows], positive[rows], shares)
+            *_, true, false = Ranked.of(scores[rows], positive[rows], shares)
             ordered += float(np.trapezoid(true, false))
             pairs += true[-1] * false[-1]
     return float(ordered / pairs) if pairs else math.nan

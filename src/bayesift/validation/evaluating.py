@@ -31,14 +31,20 @@ from bayesift.table.positive import positive_class
 from bayesift.table.values import Distinct
 from bayesift.validation.date_check import forward_difference
 from bayesift.validation.decisions import DecisionRule
-from bayesift.validation.evaluation import Evaluation, Origin
+from bayesift.validation.evaluation import Evaluation
 from bayesift.validation.foreign import Fitted, is_foreign, name_of, refitted, table_for
 from bayesift.validation.held_out import HeldOutScores, Scorer
-from bayesift.validation.out_of_fold import AnswersInBlocks, as_series
+from bayesift.validation.origin import Origin
+from bayesift.validation.out_of_fold import AnswersInBlocks
 from bayesift.validation.overlap import without_overlap
 from bayesift.validation.panel import PanelStudy, panels_of
 from bayesift.validation.subgroups import Grouping, SubgroupTotals
 from bayesift.validation.units import UnitMoments, effective_size, share_in_one_class_groups
+
+SAMPLED = (
+    "The scores count all {:,} rows. The AUC, the curves and any list of rows come from a random "
+    "sample of {:,}."
+)
 
 
 @dataclass(frozen=True)
@@ -216,10 +222,8 @@ def on_test(
         )
     again = partial(on_test, dataset=dataset, open_test=open_test, scheme=scheme)
     scorer = Scorer((), scheme.rule, classes, scheme.groupings(whole))
-    found, words = (
-        scorer.run([batch], test),
-        f"a test table, after fitting to {dataset.rows:,} rows",
-    )
+    found = scorer.run([batch], test)
+    words = f"a test table, after fitting to {dataset.rows:,} rows"
     return [
         replace(
             _evaluation(model, words, dataset, test, found[at], scheme, classes),
@@ -264,56 +268,34 @@ def _evaluation(
     classes: Array | None = None,
 ) -> Evaluation:
     """Scores from all the rows that were `tested`, beside their sample."""
-    sample, first = tested.sample, found.scores[0]
+    sample, foreign, points = tested.sample, is_foreign(model), found.answers.points
     data = tested.in_proportion(Scorer(classes=classes).rows_of(sample))
-    folds = sample.folds[0] if sample.folds else np.zeros(len(data), np.int32)
-    by_row, units = _moments(found, data)
-    size = effective_size(by_row, units, share_in_one_class_groups(data))
-    rows, weight = tested.rows, max(first.rows.weight, first.rows.units)
-    if folds.min() < 0 and tested.is_sampled:
-        rows = int(first.rows.units)
-    elif folds.min() < 0:  # listed splits may test other rows in later rounds
-        some = np.flatnonzero(reduce(np.logical_or, (each >= 0 for each in sample.folds)))
-        weights = np.ones(len(some)) if data.weights is None else data.weights[some]
-        rows, weight = len(some), max(float(weights.sum()), int(np.count_nonzero(weights)))
-        size *= int(np.count_nonzero(weights)) / first.rows.units
+    rows, weight, effective_rows, units = _sizes(found, tested, data)
     if tested.is_sampled:
-        notice = (
-            f"The scores count all {rows:,} rows. The AUC, the curves and any list of rows come "
-            f"from a random sample of {len(data):,}."
-        )
-        tested.note([notice])
-    notices = tuple(dict.fromkeys(dataset.notices + tested.notices))
-    numbers = None if sample.places is None else sample.places + 1
-    names = _as_frame(tested.columns(dataset.identifiers))
-    origin = Origin(dataset.name, dataset.cleaner.names.target, notices, numbers, names)
-    columns = tuple(dataset.details.get("source", {}).get("columns", ()))
-    origin = replace(origin, columns=columns, files=(*filter(None, (dataset.name, tested.name)),))
-    findings: tuple[Any, ...] = ()
+        tested.note([SAMPLED.format(rows, len(data))])
     trained = data.classes if tested.cleaner.classes is None else tested.cleaner.classes
-    points = found.answers.points
+    findings = []
     if scheme.rule:
-        known = class_positions(trained.tolist(), data.classes)
-        findings = (scheme.rule.outcomes(found.tally, found.stakes, first.rates, known),)
-    foreign = is_foreign(model)
+        known, rates = class_positions(trained.tolist(), data.classes), found.scores[0].rates
+        findings.append(scheme.rule.outcomes(found.tally, found.stakes, rates, known))
     return Evaluation(
-        name_of(model) if foreign else model.name,
-        words,
-        data,
-        found.answers.probabilities,
-        found.answers.decisions,
-        folds,
-        found.tally,
-        rows,
-        weight,
-        size,
-        units,
+        name=name_of(model) if foreign else model.name,
+        scheme=words,
+        data=data,
+        probabilities=found.answers.probabilities,
+        decisions=found.answers.decisions,
+        folds=sample.folds[0] if sample.folds else np.zeros(len(data), np.int32),
+        tally=found.tally,
+        rows=rows,
+        weight=weight,
+        effective_rows=effective_rows,
+        units=units,
         test_share=0.0,
         random_state=scheme.random_state,
         positive=trained.tolist()[points[0].positive] if points else scheme.positive,
         probabilistic=not foreign or hasattr(model, "predict_proba"),
-        origin=origin,
-        findings=findings,
+        origin=Origin.of(dataset, tested),
+        findings=tuple(findings),
         stakes=found.stakes,
         fold_priors=found.answers.priors,
         points=points,
@@ -323,11 +305,28 @@ def _evaluation(
     )
 
 
+def _sizes(
+    found: HeldOutScores, tested: Dataset, sample: Labelled
+) -> tuple[int, float, float, UnitMoments]:
+    """The distinct rows that were tested, their weight, their effective number, and their units."""
+    first, folds = found.scores[0].rows, tested.sample.folds
+    by_row, units = _moments(found, sample)
+    size = effective_size(by_row, units, share_in_one_class_groups(sample))
+    weight = max(first.weight, first.units)
+    if not folds or folds[0].min() >= 0:
+        return tested.rows, weight, size, units
+    if tested.is_sampled:
+        return int(first.units), weight, size, units
+    # Listed splits may test other rows in later rounds.
+    weights = sample.row_weights[reduce(np.logical_or, (each >= 0 for each in folds))]
+    counted = int(np.count_nonzero(weights))
+    return len(weights), max(float(weights.sum()), counted), size * counted / first.units, units
+
+
 def _expansion(tested: Dataset, sample: Labelled) -> Floats:
-    counts = np.zeros(len(sample.classes))
-    counts[class_positions([*tested.class_counts], sample.classes)] = [
-        *tested.class_counts.values()
-    ]
+    """For each class, the table's rows for each one of the sample."""
+    counts, by_class = np.zeros(len(sample.classes)), tested.class_counts
+    counts[class_positions([*by_class], sample.classes)] = [*by_class.values()]
     expansion: Floats = counts.clip(1) / np.bincount(sample.labels, minlength=len(counts)).clip(1)
     return expansion
 
@@ -357,14 +356,6 @@ def _moments(found: HeldOutScores, sample: Labelled) -> tuple[UnitMoments, UnitM
     hits = weights * (found.answers.decisions == sample.labels)
     totals = np.array([np.bincount(sample.groups, each) for each in (weights, hits)])
     return UnitMoments.of(weights, hits), UnitMoments.of(*totals)
-
-
-def _as_frame(columns: dict[str, Any]) -> Any:
-    if not columns:
-        return None
-    import polars as pl
-
-    return pl.DataFrame([as_series(name, column) for name, column in columns.items()])
 
 
 def _all_classes(trained: Array, tested: Array, test: Dataset) -> Array:

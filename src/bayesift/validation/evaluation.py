@@ -22,6 +22,7 @@ from bayesift.validation.calibration_line import CalibrationLine
 from bayesift.validation.confusion import ConfusionStatistics, held_out_statistics, in_words
 from bayesift.validation.fold_priors import under_one_prior
 from bayesift.validation.intervals import UNDEFINED, Interval
+from bayesift.validation.origin import Origin
 from bayesift.validation.out_of_fold import AnswersInBlocks, answer_frame
 from bayesift.validation.panel import PanelStudy
 from bayesift.validation.subgroups import Subgroups, SubgroupTotals
@@ -40,23 +41,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where the rows came from, for people. `rows` numbers them as the user's file does, and
-    `identifiers` is a Polars table with a row for each. `columns` names all the table's columns,
-    used or not, and `files` the training and test tables."""
-
-    source: str | None = None
-    target: str | None = None
-    notices: tuple[str, ...] = ()
-    rows: Array | None = None
-    identifiers: Any = None
-    columns: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(text.Result):
     """A model's performance on held-out rows, as `evaluate` returns it.
 
     Scores are weighted means over all predictions of all repeats. A prediction is the decision
@@ -184,12 +170,10 @@ class Evaluation:
 
     @property
     def log_loss(self) -> float:
-        """In nats, with probabilities held at 1e-15 or more."""
         return self.tally.mean(LOG_LOSS) if self.probabilistic else math.nan
 
     @property
     def brier(self) -> float:
-        """The squared error summed over the classes; with two, that of one class alone."""
         score = self.tally.mean(BRIER) / (2 if len(self.classes) == 2 else 1)
         return score if self.probabilistic else math.nan
 
@@ -275,16 +259,23 @@ class Evaluation:
 
     @cached_property
     def subgroups(self) -> dict[str, Subgroups]:
-        if not self.subgroup_totals:
-            return {}
-        overlap = overlap_effect(self.statistics.table) if self.cross_validated else 1.0
-        counted = self.data.groups is None and self.units.are_counts
-        by_cost = self.stakes.costs is not None
-        facts = self._rows, self._positive, overlap, counted, self.probabilistic, by_cost
-        return {
-            key: Subgroups.of(key, totals, repeats, self.folds >= 0, *facts)
-            for key, (totals, repeats) in self.subgroup_totals.items()
-        }
+        def scored(key: str, totals: SubgroupTotals, repeats: int) -> Subgroups:
+            ordered, codes = totals.in_order()
+            return Subgroups(
+                key,
+                totals.name,
+                ordered,
+                repeats,
+                self._tested(codes),
+                self._rows,
+                positive=self._positive,
+                overlap=overlap_effect(self.statistics.table) if self.cross_validated else 1.0,
+                counted=self.data.groups is None and self.units.are_counts,
+                probabilistic=self.probabilistic,
+                by_cost=self.stakes.costs is not None,
+            )
+
+        return {key: scored(key, *each) for key, each in self.subgroup_totals.items()}
 
     @property
     def by_group(self) -> "pl.DataFrame | None":
@@ -317,7 +308,6 @@ class Evaluation:
 
     @property
     def predictions(self) -> Array:
-        """The first repeat's decision for each row; None where it tested none."""
         predictions: Array = self.classes[self.decisions]
         if (untested := self.folds < 0).any():
             predictions = predictions.astype(object)
@@ -334,7 +324,6 @@ class Evaluation:
 
     @property
     def confusion(self) -> Floats:
-        """Predictions in rows, and the truth in columns."""
         return self.statistics.table
 
     @property
@@ -343,7 +332,6 @@ class Evaluation:
 
     @property
     def permutation_p_value(self) -> float:
-        """NaN unless permutations were asked for."""
         found = (finding.to_dict().get("permutation_p_value") for finding in self.findings)
         return next((float(p) for p in found if p is not None), math.nan)
 
@@ -366,7 +354,7 @@ class Evaluation:
         rows += [("95% interval of the AUC", in_words(self.auc_interval))] * self.probabilistic
         for name, interval in self.calibration_intervals.items():
             if not math.isnan(value := getattr(self._line, name)):
-                rows.append((f"Calibration {name}", f"{value:.2f} ({in_words(interval, 2)})"))
+                rows.append((f"Calibration {name}", f"{value:z.2f} ({in_words(interval, 2)})"))
         return Table(
             "Overall" + ", with the classes weighted" * self.statistics.at_priors, ["", ""], rows
         )
@@ -403,9 +391,3 @@ class Evaluation:
             own |= finding.to_dict()
         own |= self.panel.to_dict() if self.panel else {}
         return own | {"notices": list(self.origin.notices)}
-
-    def __repr__(self) -> str:
-        return text.plain(self.sections())
-
-    def _repr_html_(self) -> str:
-        return text.html(self.sections())

@@ -58,10 +58,8 @@ def rebalanced_training_rows(dataset: Dataset, repeat: int, splits: Round) -> It
     as in the fold that has fewest, so that the counts say nothing of what is held out. The user's
     own splits are followed as they are, unless they leave one unit out.
     """
-    data, random = (
-        dataset.sample.data.in_folds(splits.folds, splits.count),
-        np.random.default_rng(0),
-    )
+    data = dataset.sample.data.in_folds(splits.folds, splits.count)
+    random = np.random.default_rng(0)
     surplus = np.zeros(data.shape, int)
     unit: Array = np.arange(len(data))
     followed = splits.given and splits.count < units(data)

@@ -48,14 +48,15 @@ class Scores(NamedTuple):
     subgroups: tuple[SubgroupTotals, ...] = ()
 
     def merge(self, other: "Scores") -> "Scores":
-        totals = (
-            None if a is None or b is None else a + b
-            for a, b in zip(self[2:4], other[2:4], strict=True)
-        )
-        subgroups = tuple(map(SubgroupTotals.merge, self.subgroups, other.subgroups))
-        groups, rates = totals
+        def added(ours: Floats | None, theirs: Floats | None) -> Floats | None:
+            return None if ours is None or theirs is None else ours + theirs
+
         return Scores(
-            self.tally.merge(other.tally), self.rows.merge(other.rows), groups, rates, subgroups
+            self.tally.merge(other.tally),
+            self.rows.merge(other.rows),
+            added(self.groups, other.groups),
+            added(self.rates, other.rates),
+            tuple(map(SubgroupTotals.merge, self.subgroups, other.subgroups)),
         )
 
 
@@ -250,9 +251,8 @@ class Scorer:
         probabilities = _probabilities(models, data, folds, n_jobs, whole)
         if probabilities is not whole:
             out.probabilities[slice(None) if rows is None else rows] = probabilities
-        if self.rule.costs is None and (
-            points := [*filter(None, (m.operating_point for m in models))]
-        ):
+        points = [point for model in models if (point := model.operating_point)]
+        if points and self.rule.costs is None:
             out.points += tuple(points)
             known = class_positions(models[0].classes.tolist(), data.classes)
             decided = at_thresholds(points, probabilities, folds, known)

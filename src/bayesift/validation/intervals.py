@@ -14,7 +14,8 @@ Interval = tuple[float, float]
 UNDEFINED: Interval = math.nan, math.nan
 # Degrees of freedom that Hanley and McNeil's variance counts for, beside those of the measured one.
 MODEL_FREEDOM = 2.0
-BISECTIONS = 40
+BISECTIONS = 40  # halvings of the search for a limit, which leave it within 1e-12
+SIGNIFICANCE = 0.05  # the p-value under which a difference is called clear
 
 
 class AreaVariance(NamedTuple):

@@ -19,7 +19,7 @@ from bayesift.text import Section, Table
 if TYPE_CHECKING:
     import polars as pl
 
-SIZES = 1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000
+SIZES = 1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000  # that smaller panels may have
 MOST_SMALLER = 5  # sizes under the panel's own that are tried
 LEAST_LISTED, MOST_LISTED = 10, 40  # columns in the table
 
@@ -88,15 +88,8 @@ class PanelStudy:
         with warnings.catch_warnings(action="ignore", category=Notice):
             results = self.validate(recipes)
         scores = [
-            (
-                size,
-                each.accuracy,
-                *each.accuracy_interval,
-                each.auc,
-                *each.auc_interval,
-                each.log_loss,
-            )
-            for size, each in zip(sizes, results, strict=True)
+            (size, r.accuracy, *r.accuracy_interval, r.auc, *r.auc_interval, r.log_loss)
+            for size, r in zip(sizes, results, strict=True)
         ]
         names = [f"{score}{end}" for score in ("accuracy", "auc") for end in ("", "_low", "_high")]
         return pl.DataFrame(scores, ["columns", *names, "log_loss"], orient="row")

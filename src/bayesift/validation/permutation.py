@@ -26,6 +26,7 @@ from bayesift.validation.evaluating import Scheme, held_out_scores
 from bayesift.validation.evaluation import Evaluation
 from bayesift.validation.fold_priors import count_ratios, prior_corrections
 from bayesift.validation.foreign import is_foreign
+from bayesift.validation.intervals import SIGNIFICANCE
 from bayesift.validation.tally import COST, HITS, WEIGHT, Stakes, Tally
 from bayesift.validation.units import one_class_groups
 
@@ -34,7 +35,7 @@ Outcome = tuple[float, float]  # the accuracy and the mean cost
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PermutationTest:
+class PermutationTest(text.Result):
     """The accuracy beside that of shuffled labels, as `permutation_test` returns it.
 
     Attributes
@@ -66,7 +67,8 @@ class PermutationTest:
         return (1 + int(np.count_nonzero(as_good))) / (1 + len(self.shuffled))
 
     def sections(self) -> list[Section]:
-        verdict = "better than chance" if self.p_value <= 0.05 else "no clear gain over chance"
+        is_clear = self.p_value <= SIGNIFICANCE
+        verdict = "better than chance" if is_clear else "no clear gain over chance"
         seen = f"accuracy averaged {self.shuffled.mean():.1%} and reached {self.shuffled.max():.1%}"
         if (costs := self.shuffled_costs) is not None:
             seen = f"the mean cost averaged {costs.mean():.3g} and fell to {costs.min():.3g}"
@@ -81,12 +83,6 @@ class PermutationTest:
             "permutation_p_value": self.p_value,
             "chance_accuracy": float(self.shuffled.mean()),
         }
-
-    def __repr__(self) -> str:
-        return text.plain(self.sections())
-
-    def _repr_html_(self) -> str:
-        return text.html(self.sections())
 
 
 def check_permutations(count: Any) -> None:
@@ -111,12 +107,11 @@ def against_chance(
 
         def trial(labels: Ints, seed: Any) -> Trial:
             relabelled = dataset.with_rows(replace(data, labels=labels))
-            return relabelled, relabelled.split(result.forward or scheme.cv, scheme.repeats, seed)[
-                0
-            ]
+            rounds, _ = relabelled.split(result.forward or scheme.cv, scheme.repeats, seed)
+            return relabelled, rounds
 
         unshuffled, found = trial(data.labels, scheme.random_state), []
-        batch = _batch(model, *unshuffled)
+        batch = _batch_size(model, *unshuffled)
         with task("Shuffling the labels", count):
             for start in range(0, count, batch):
                 some = [trial(shuffle(), random) for _ in range(min(batch, count - start))]
@@ -139,7 +134,7 @@ def _rule_for_shuffles(result: Evaluation, rule: DecisionRule) -> DecisionRule:
         return rule
     weights: Array = data.kernel_weights
     if data.groups is not None:
-        weights = np.bincount(data.groups, data.weights)[one_class_groups(data)]
+        weights = np.bincount(data.groups, data.weights)[one_class_groups(data.labels, data.groups)]
     if len(np.unique(weights[weights > 0])) < 2:
         return rule
     priors = None if result.fold_priors is None else result.fold_priors.mean(axis=0)
@@ -162,7 +157,7 @@ def _shuffler(data: Labelled, random: np.random.Generator) -> Callable[[], Ints]
     groups = ints(np.unique(groups, return_inverse=True)[1])
     label_of = np.empty(groups.max() + 1, np.int32)
     label_of[groups] = labels
-    pure = one_class_groups(replace(data, groups=groups))
+    pure = one_class_groups(labels, groups)
     mixed = np.flatnonzero(~pure[groups])
     mixed = mixed[np.argsort(groups[mixed], kind="stable")]
 
@@ -181,16 +176,13 @@ def _in_turn(model: Any, rule: DecisionRule, trials: list[Trial]) -> list[Outcom
     return [(tally.mean(HITS), tally.mean(COST)) for tally in tallies]
 
 
-def _batch(model: Any, dataset: Dataset, rounds: list[Round]) -> int:
+def _batch_size(model: Any, dataset: Dataset, rounds: list[Round]) -> int:
     """How many shuffles to summarise in one pass, as copies of the table in their own folds."""
     data, count = dataset.sample.data, rounds[0].count
     alike = all(each.count == count and not each.training for each in rounds)
-    if (
-        is_foreign(model)
-        or model.needs_calibration
-        or model.threshold
-        or not (model.from_summaries and alike)
-    ):
+    if is_foreign(model) or not (model.from_summaries and alike):
+        return 1
+    if model.needs_calibration or model.threshold:
         return 1
     most = min(term.most_folds(data) for term in make_plan(model, data).terms)
     return max(min(most // (32 * count), PIECE // (len(data) * data.block.width)) // len(rounds), 1)

@@ -11,27 +11,24 @@ import numpy as np
 from scipy.special import chdtrc
 
 from bayesift import text
-from bayesift.arrays import Array, Flags, Floats, Ints, ints, starts_of
+from bayesift.arrays import Array, Floats, Ints, ints, starts_of
 from bayesift.errors import InputError
 from bayesift.sources.passes import Part
 from bayesift.table.labelled import Labelled
 from bayesift.table.values import Distinct, level_text
 from bayesift.text import Table
-from bayesift.validation.confusion import exact_interval
-from bayesift.validation.intervals import UNDEFINED
+from bayesift.validation.confusion import DOMINANT, exact_interval
+from bayesift.validation.intervals import SIGNIFICANCE, UNDEFINED
 from bayesift.validation.tally import COST, HITS, LOG_LOSS, WEIGHT, Stakes, Tally
 from bayesift.validation.tested_rows import TestedRows
 
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_SUBGROUPS = 1000
-MOST_SHOWN = 30
+MOST_SUBGROUPS, MOST_SHOWN = 1000, 30  # bound those that are scored, and those in a printed table
 LEAST_ROWS = 10  # of a subgroup that a sentence or a page names; a smaller one may be one person
-LEVEL = 0.05
 _PLAIN = int, float, datetime.date  # values of other types are given as text
-COMMON = 0.75  # of the rows; with more in one class, subgroups are compared by their AUC
-LIMITS = "", "_low", "_high"
+LIMITS = "", "_low", "_high"  # the endings of the names of a score and of its interval's ends
 
 
 class Grouping(NamedTuple):
@@ -108,11 +105,18 @@ class SubgroupTotals:
             totals[key] = totals[key].merge(theirs) if key in totals else theirs
         return SubgroupTotals(self.name, _bounded(self.name, totals), self.sampled + other.sampled)
 
-    def codes(self, keys: Sequence[str | None]) -> Ints:
-        """The place among `keys` of each row of the sample, or -1."""
+    def in_order(self) -> tuple[list[Totals], Ints]:
+        """The subgroups that have tested rows, by value with the missing one last, and the place
+        among them of each row of the sample, or -1."""
+
+        def rank(key: str | None) -> tuple[bool, float, str]:
+            value = self.totals[key].value
+            return key is None, value if isinstance(value, int | float) else math.inf, key or ""
+
+        keys = sorted((key for key, each in self.totals.items() if each.sums[WEIGHT]), key=rank)
         places = {key: at for at, key in enumerate(keys)}
         runs = (ints([places.get(key, -1) for key in texts])[own] for own, texts in self.sampled)
-        return ints(np.concatenate([*runs]))
+        return [self.totals[key] for key in keys], ints(np.concatenate([*runs]))
 
 
 def _bounded(name: str, by_text: dict[str | None, Any]) -> dict[str | None, Any]:
@@ -144,21 +148,6 @@ class Subgroups:
     counted: bool
     probabilistic: bool
     by_cost: bool
-
-    @staticmethod
-    def of(
-        key: str, totals: SubgroupTotals, repeats: int, tested: Flags, *facts: Any
-    ) -> "Subgroups":
-        """Those with tested rows, in the order of their values, with the missing one last. `tested`
-        flags rows of the sample, and `facts` are the fields from `rows` on."""
-
-        def rank(key: str | None) -> tuple[bool, float, str]:
-            value = totals.totals[key].value
-            return key is None, value if isinstance(value, int | float) else math.inf, key or ""
-
-        keys = sorted((key for key, each in totals.totals.items() if each.sums[WEIGHT]), key=rank)
-        ordered = [totals.totals[each] for each in keys]
-        return Subgroups(key, totals.name, ordered, repeats, totals.codes(keys)[tested], *facts)
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
@@ -222,7 +211,7 @@ class Subgroups:
         """The one to compare. Where a class is common, accuracy follows little but its share."""
         sizes = np.sum([each.by_class[0] for each in self.totals], axis=0)
         sizes = sizes if self.rows.class_weights is None else sizes * self.rows.class_weights
-        return "auc" if self.probabilistic and sizes.max() > COMMON * sizes.sum() else "accuracy"
+        return "auc" if self.probabilistic and sizes.max() > DOMINANT * sizes.sum() else "accuracy"
 
     def comparable(self) -> list[dict[str, Any]]:
         score = self.score
@@ -249,8 +238,9 @@ class Subgroups:
         title, form = ("AUC", ".3f") if score == "auc" else ("accuracy", ".1%")
         worst, *_, best = sorted(records, key=lambda record: record[score])
         ends = [f"{each[score]:{form}} for {quoted(label_of(each))}" for each in (worst, best)]
-        chance = "That is more than chance." if self.p_value < LEVEL else "That could be chance."
-        return f"By {quoted(self.name)}, the {title} runs from {ends[0]} to {ends[1]}. {chance}"
+        chance = "That is more than" if self.p_value < SIGNIFICANCE else "That could be"
+        span = f"from {ends[0]} to {ends[1]}"
+        return f"By {quoted(self.name)}, the {title} runs {span}. {chance} chance."
 
     def shown(self, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Of very many, the largest."""

@@ -10,7 +10,7 @@ from bayesift.arrays import Array, Flags, Floats, Ints, ints
 from bayesift.validation.confusion import exact_interval
 from bayesift.validation.curves import Ranked, area_within_folds
 from bayesift.validation.intervals import UNDEFINED, AreaVariance, Interval, effective_units
-from bayesift.validation.units import UnitMoments, effective_size
+from bayesift.validation.units import UnitMoments, effective_size, one_class_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +81,7 @@ class TestedRows:
     @cached_property
     def _in_one_class_group(self) -> Flags:
         assert self.groups is not None
-        label_of = np.zeros(self.groups.max() + 1, np.int32)
-        label_of[self.groups] = self.labels
-        mixed = np.bincount(self.groups, self.labels != label_of[self.groups])
-        pure: Flags = mixed[self.groups] == 0
-        return pure
+        return one_class_groups(self.labels, self.groups)[self.groups]
 
     @cached_property
     def auc_variance(self) -> AreaVariance:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from bayesift.arrays import Flags, Floats
+from bayesift.arrays import Flags, Floats, Ints
 from bayesift.table.labelled import Labelled
 
 
@@ -38,18 +38,19 @@ class UnitMoments(NamedTuple):
         return self.weight**2 / self.weight_squares
 
 
-def one_class_groups(data: Labelled) -> Flags:
+def one_class_groups(labels: Ints, groups: Ints) -> Flags:
     """For each group number, whether its rows share a label."""
-    assert data.groups is not None
-    label_of = np.zeros(data.groups.max() + 1, np.int32)
-    label_of[data.groups] = data.labels
-    pure: Flags = np.bincount(data.groups, data.labels != label_of[data.groups]) == 0
+    label_of = np.zeros(groups.max() + 1, np.int32)
+    label_of[groups] = labels
+    pure: Flags = np.bincount(groups, labels != label_of[groups]) == 0
     return pure
 
 
 def share_in_one_class_groups(data: Labelled) -> float:
     """Of the rows. Without groups, each row is its own."""
-    return 1.0 if data.groups is None else float(one_class_groups(data)[data.groups].mean())
+    if (groups := data.groups) is None:
+        return 1.0
+    return float(one_class_groups(data.labels, groups)[groups].mean())
 
 
 def effective_size(rows: UnitMoments, units: UnitMoments, one_class: float) -> float:

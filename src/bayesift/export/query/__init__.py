@@ -1,1 +1,1 @@
-"""Tensors as SQL: terms, their layers of common table expressions, and the dialects."""
+"""Tensors as SQL: expressions, their layers of common table expressions, and the dialects."""

@@ -13,7 +13,7 @@ from bayesift.errors import InputError
 from bayesift.export.spelling import NUMBER, exact_slots, float_slots, folds, plain_slots, spaces
 from bayesift.table.schema import Levels
 
-Parts = Sequence[Any]  # text, terms and constants, for `Query.term`
+Parts = Sequence[Any]  # text, expressions and constants, for `Query.expression`
 # After folding no capital is left, so "A" can mark the end, and then each space.
 TRIMMING = (
     "REPLACE(REPLACE(TRIM(@) || 'A', '.A', ''), 'A', '')",
@@ -32,10 +32,10 @@ class SqlDialect(ABC):
     underflows: ClassVar[bool] = False
     has_booleans: ClassVar[bool] = True
     summands: ClassVar[int] = 16  # in one bracket: a long chain would pass the limits on depth
-    deepest: ClassVar[int] = 30  # terms inside each other
+    deepest: ClassVar[int] = 30  # expressions inside each other
 
     def fenced(self, select: exp.Select) -> exp.Select:
-        """The layer, kept from being merged into the next, which would repeat its terms."""
+        """The layer, kept from being merged into the next, which would repeat its expressions."""
         return select
 
     def identifier(self, name: str) -> str:

@@ -13,10 +13,10 @@ from bayesift.errors import InputError
 from bayesift.export.query.dialects import SqlDialect, between
 from bayesift.export.tensor import Operand, Reduction, Tensor
 
-FEW_TERMS = 5_000  # expressions, past which products are written for a quick plan
-MOST_TERMS = 1_000_000  # expressions in one query
+FEW_EXPRESSIONS = 5_000  # past which products are written for a quick plan
+MOST_EXPRESSIONS = 1_000_000  # in one query
 ARGUMENTS = 100  # SQLite allows a function 127
-LONG_PRODUCT = 6  # terms from which a dot product is quicker as one call
+LONG_PRODUCT = 6  # factors from which a dot product is quicker as one call
 RUN_TABLES = 32  # read in one call; the time to plan it grows with their square
 BRANCHES = 6  # of each CASE in a search among edges
 FOLDS: dict[str, Any] = {
@@ -28,7 +28,7 @@ FOLDS: dict[str, Any] = {
 
 
 class Expression:
-    """One SQL expression: pieces of text, and the terms that stand between them."""
+    """One SQL expression: pieces of text, and the expressions that stand between them."""
 
     __slots__ = ("parts",)
 
@@ -48,33 +48,33 @@ class QueryTooLarge(InputError):
 
 
 class Query:
-    """The terms of one query, each made once, and each after those that it holds."""
+    """The expressions of one query, each made once, and each after those that it holds."""
 
     def __init__(self, dialect: SqlDialect) -> None:
         self.dialect = dialect
-        self.terms: dict[tuple[str | Expression, ...], Expression] = {}
+        self.expressions: dict[tuple[str | Expression, ...], Expression] = {}
         self.pinned: set[Expression] = set()  # these always get a column
 
-    def term(self, *parts: Cell) -> Expression:
-        """Text and terms stand as they are, and constants are written out."""
+    def expression(self, *parts: Cell) -> Expression:
+        """Text and expressions stand as they are, and constants are written out."""
         key = tuple([p if type(p) in (str, Expression) else self.dialect.number(p) for p in parts])
-        if (term := self.terms.get(key)) is None:
-            term = self.terms[key] = Expression(key)
-        return term
+        if (expression := self.expressions.get(key)) is None:
+            expression = self.expressions[key] = Expression(key)
+        return expression
 
     def reserve(self, count: int) -> None:
-        if len(self.terms) + count > MOST_TERMS:
-            raise QueryTooLarge(f"over {MOST_TERMS:,} operations")
+        if len(self.expressions) + count > MOST_EXPRESSIONS:
+            raise QueryTooLarge(f"over {MOST_EXPRESSIONS:,} operations")
 
     def apply(self, operation: str, *cells: Cell) -> Cell:
         first, last = cells[0], cells[-1]
         if operation == "where":
             if not isinstance(first, Expression) or cells[1] == last:
                 return cells[1] if first else last
-            return self.term("CASE WHEN ", first, " THEN ", cells[1], " ELSE ", last, " END")
+            return self.expression("CASE WHEN ", first, " THEN ", cells[1], " ELSE ", last, " END")
         if operation == "flush":
             needed = self.dialect.underflows and isinstance(first, Expression)
-            return self.term("(", first, " + ", last, " - ", last, ")") if needed else first
+            return self.expression("(", first, " + ", last, " - ", last, ")") if needed else first
         if not isinstance(last, Expression):
             if not isinstance(first, Expression):
                 return FOLDS[operation](*cells)
@@ -84,9 +84,9 @@ class Query:
             return last if last == 0 else first
         if operation == "+" and first == 0:
             return last
-        if operation == "*" and isinstance(last, float) and len(self.terms) > FEW_TERMS:
-            return self.term(*self.dialect.one_of_many_products(first, last))
-        return self.term(*self.dialect.operation(operation, cells))
+        if operation == "*" and isinstance(last, float) and len(self.expressions) > FEW_EXPRESSIONS:
+            return self.expression(*self.dialect.one_of_many_products(first, last))
+        return self.expression(*self.dialect.operation(operation, cells))
 
     def reduce(self, operation: str, cells: Sequence[Cell]) -> Cell:
         cells = [cell for cell in cells if operation != "+" or cell != 0] or [*cells, 0.0][:1]
@@ -95,7 +95,7 @@ class Query:
             return self.reduce(operation, [self.reduce(operation, run) for run in runs])
         if len(cells) == 1:
             return cells[0]
-        return self.term(*self.dialect.operation(operation, cells))
+        return self.expression(*self.dialect.operation(operation, cells))
 
     def dot(self, cells: Sequence[Cell], factors: Floats) -> Cell:
         """What is under 1e-100 is rounding, and would only underflow."""
@@ -108,7 +108,7 @@ class Query:
             return values[place].item()
         if (values == values[0]).all():
             return values[0].item()
-        return self.term(*self.dialect.element(place, values))
+        return self.expression(*self.dialect.element(place, values))
 
     def bin(self, cell: Cell, edges: Floats) -> Cell:
         def search(low: int, high: int) -> Cell:
@@ -120,10 +120,10 @@ class Query:
                 edge = float(edges[start + step - 1])
                 parts += [" WHEN ", cell, " < ", self.dialect.exact(edge)]
                 parts += [" THEN ", search(start, start + step - 1)]
-            return self.term("CASE", *parts, " ELSE ", search(start + step, high), " END")
+            return self.expression("CASE", *parts, " ELSE ", search(start + step, high), " END")
 
         native = self.dialect.search(cell, edges) if len(edges) else None
-        slot = self.term(*native) if native else search(0, len(edges))
+        slot = self.expression(*native) if native else search(0, len(edges))
         return self.apply("where", self.apply("missing", cell), 0, slot)
 
 
@@ -165,8 +165,10 @@ class Cells(Tensor):
         self.query.reserve(entries)
         dense = entries >= max(matrix.size / 4, LONG_PRODUCT * matrix.shape[1])
         if dense and (products := self.query.dialect.products(matrix)):
-            vector = self.query.term("[", *between(", ", cells), "]")
-            return self._of([self.query.term(before, vector, after) for before, after in products])
+            vector = self.query.expression("[", *between(", ", cells), "]")
+            return self._of(
+                [self.query.expression(before, vector, after) for before, after in products]
+            )
         return self._of([self.query.dot(cells, factors) for factors in matrix.T])
 
     def bins(self, edges: Sequence[Floats]) -> Self:
@@ -190,8 +192,8 @@ class Cells(Tensor):
         for run in spans(len(tables), len(tables) // RUN_TABLES):
             starts = starts_of([len(table) for table in tables[run]])[:-1]
             places = self._of(self.cells[run]) + (starts + 1)
-            vector = self.query.term("[", *between(", ", places.cells.tolist()), "]")
+            vector = self.query.expression("[", *between(", ", places.cells.tolist()), "]")
             self.query.pinned.add(vector)
             sums = self.query.dialect.sums_at(np.concatenate(tables[run]))
-            totals.append([self.query.term(before, vector, after) for before, after in sums])
+            totals.append([self.query.expression(before, vector, after) for before, after in sums])
         return self._of(totals).reduce("+")

@@ -12,7 +12,7 @@ SOURCE = "source"
 
 
 class Inputs:
-    """`names` has every term that reads the table. A value of the wrong kind is infinite."""
+    """`names` has every expression that reads the table. A value of the wrong kind is infinite."""
 
     def __init__(self, query: Query, schema: Schema) -> None:
         self.query, self.schema = query, schema
@@ -27,16 +27,16 @@ class Inputs:
         self.levels = Cells(query, [self._columns[at] for at in schema.categorical])
 
     def add(self, text: str) -> Expression:
-        term = self.query.term(text)
-        self.names.setdefault(term, f"x{len(self.names) + 1}")
-        return term
+        expression = self.query.expression(text)
+        self.names.setdefault(expression, f"x{len(self.names) + 1}")
+        return expression
 
     def copy(self, name: str) -> Expression:
         return self.add(self._qualified(name))
 
-    def among(self, terms: Container[Expression]) -> list[int]:
-        """The table positions of the columns that are among these terms."""
-        return [at for at, column in enumerate(self._columns) if column in terms]
+    def among(self, expressions: Container[Expression]) -> list[int]:
+        """The table positions of the columns that are among these expressions."""
+        return [at for at, column in enumerate(self._columns) if column in expressions]
 
     def refusals(self, positions: Sequence[int]) -> list[tuple[Cell, str]]:
         """For each column, the test and the reason for a row in which it cannot be read."""
@@ -49,10 +49,10 @@ class Inputs:
         for at in positions:
             if self.schema.is_numeric(at):
                 wanted = "date" if self.schema.kinds[at] is Kind.DATE else "finite number"
-                test = self.query.term("ABS(", self._columns[at], ") = ", math.inf)
+                test = self.query.expression("ABS(", self._columns[at], ") = ", math.inf)
                 refusals.append((test, f"{names[at]} is not a {wanted}"))
             else:
-                test = self.query.term(self._spelled[at], f" = {UNCLEAR}")
+                test = self.query.expression(self._spelled[at], f" = {UNCLEAR}")
                 refusals.append(
                     (test, f"{names[at]} has a type that hides its level: give it as text")
                 )
@@ -85,9 +85,9 @@ class Inputs:
             slot = either.cells.item()
             self._by_value.add(at)
         if not rare:
-            return query.term("CASE WHEN ", slot, " > 0 THEN ", slot, " ELSE 0 END")
+            return query.expression("CASE WHEN ", slot, " > 0 THEN ", slot, " ELSE 0 END")
         known = " WHEN ", slot, f" BETWEEN 1 AND {rare} THEN ", slot
-        return query.term("CASE", *known, " WHEN ", slot, f" = 0 THEN {rare} ELSE 0 END")
+        return query.expression("CASE", *known, " WHEN ", slot, f" = 0 THEN {rare} ELSE 0 END")
 
     def _unmatched(self, column: str, levels: Levels, rare: int) -> str:
         """The slot of a value that spells no level: after `rare` if it is missing, that of its word

@@ -22,7 +22,7 @@ class Layers:
 
 @dataclass(frozen=True)
 class Choice:
-    """The terms that get a column, with the length of their text.
+    """The expressions that get a column, with the length of their text.
 
     The `early` ones read many inputs and nothing else. They go in the second layer, so that a wide
     table's inputs need not be passed on.
@@ -33,12 +33,12 @@ class Choice:
 
 
 def reached(outputs: Iterable[Expression]) -> Counter[Expression]:
-    """The terms that the outputs need, with how often each is used."""
+    """The expressions that the outputs need, with how often each is used."""
     uses, waiting = Counter[Expression](), list(outputs)
     while waiting:
-        uses[term := waiting.pop()] += 1
-        if uses[term] == 1:
-            waiting += [part for part in term.parts if isinstance(part, Expression)]
+        uses[expression := waiting.pop()] += 1
+        if uses[expression] == 1:
+            waiting += [part for part in expression.parts if isinstance(part, Expression)]
     return uses
 
 
@@ -47,11 +47,15 @@ def into_layers(
 ) -> Layers:
     """The first layer holds the `inputs`, which alone read the table.
 
-    Another term gets a column if that saves enough text. Where a layer would then be too wide,
-    more must be saved, and the cheaper terms are written out at each use.
+    Another expression gets a column if that saves enough text. Where a layer would then be too
+    wide, more must be saved, and the cheaper ones are written out at each use.
     """
     counts = reached(outputs)
-    uses = {term: counts[term] for term in query.terms.values() if term in counts}
+    uses = {
+        expression: counts[expression]
+        for expression in query.expressions.values()
+        if expression in counts
+    }
     room = MOST_CHARACTERS
     for attempt in range(8):
         choice = _choose(query, uses, inputs, attempt)
@@ -63,7 +67,9 @@ def into_layers(
         firsts = dict.fromkeys(choice.early, count - 1) | dict.fromkeys(inputs, count)
         lives = _lives(list(uses), choice, outputs, firsts)
         if max(Counter(at for life in lives.values() for at in life).values()) <= MOST_COLUMNS:
-            names = {term: inputs.get(term, f"v{at}") for at, term in enumerate(lives)}
+            names = {
+                expression: inputs.get(expression, f"v{at}") for at, expression in enumerate(lives)
+            }
             return _write(lives, names, outputs, count)
     raise QueryTooLarge(f"over {MOST_COLUMNS:,} values at once, or {MOST_CHARACTERS:,} characters")
 
@@ -71,49 +77,49 @@ def into_layers(
 def _choose(
     query: Query, uses: dict[Expression, int], inputs: Mapping[Expression, str], attempt: int
 ) -> Choice:
-    """`seen` has each term's length, depth and reads of inputs, as the terms that hold it see them.
+    """`seen` has each one's length, depth and reads of inputs, as those that hold it see them.
 
     The reads are -inf if it also reads another column.
     """
-    # DuckDB plans shallow terms much faster, so depth too is given up only for want of columns.
+    # DuckDB plans shallow ones much faster, so depth too is given up only for want of columns.
     saving, deepest = 40 * 4**attempt, min(10 + 3 * attempt, query.dialect.deepest)
     choice, seen = Choice({}, set()), dict[Expression, tuple[int, int, float]]()
-    for term, count in uses.items():
+    for expression, count in uses.items():
         length, depth, reads = 0, 0, 0.0
-        for part in term.parts:
+        for part in expression.parts:
             if isinstance(part, str):
                 length += len(part)
             else:
                 size, levels, inner = seen[part]
                 length, depth, reads = length + size, max(depth, levels + 1), reads + inner
         if early := reads >= MANY_INPUTS:
-            choice.early.add(term)
-        forced = early or term in inputs or term in query.pinned or depth >= deepest
+            choice.early.add(expression)
+        forced = early or expression in inputs or expression in query.pinned or depth >= deepest
         if forced or (count - 1) * (length - 3 * NAME_LENGTH) >= saving:
-            choice.lengths[term] = length
-            length, depth, reads = NAME_LENGTH, 0, 1 if term in inputs else float("-inf")
-        seen[term] = length, depth, reads
+            choice.lengths[expression] = length
+            length, depth, reads = NAME_LENGTH, 0, 1 if expression in inputs else float("-inf")
+        seen[expression] = length, depth, reads
     return choice
 
 
 def _lives(
-    terms: list[Expression],
+    expressions: list[Expression],
     choice: Choice,
     outputs: Sequence[Expression],
     firsts: Mapping[Expression, int],
 ) -> dict[Expression, range]:
     """The layers that hold each column, counted back from the final SELECT, which is 0.
 
-    Unless `firsts` gives its layer, a term is computed as late as it can be, since every layer
-    until its last use must pass it on.
+    Unless `firsts` gives its layer, an expression is computed as late as it can be, since every
+    layer until its last use must pass it on.
     """
     readers, lives = dict.fromkeys(outputs, (0, 0)), {}
-    for term in reversed(terms):
-        last, first = readers[term]
-        if term in choice.lengths:
-            first = firsts.get(term, first + 1)
-            lives[term], last = range(last + 1, first + 1), first
-        for part in term.parts:
+    for expression in reversed(expressions):
+        last, first = readers[expression]
+        if expression in choice.lengths:
+            first = firsts.get(expression, first + 1)
+            lives[expression], last = range(last + 1, first + 1), first
+        for part in expression.parts:
             if isinstance(part, Expression):
                 low, high = readers.get(part, (last, first))
                 readers[part] = min(low, last), max(high, first)
@@ -126,11 +132,15 @@ def _write(
     outputs: Sequence[Expression],
     count: int,
 ) -> Layers:
-    def text(term: Expression) -> str:
-        return "".join([p if isinstance(p, str) else names.get(p) or text(p) for p in term.parts])
+    def text(expression: Expression) -> str:
+        return "".join(
+            [p if isinstance(p, str) else names.get(p) or text(p) for p in expression.parts]
+        )
 
     columns: list[list[tuple[str, str | None]]] = [[] for _ in range(count)]
-    for term, life in lives.items():
+    for expression, life in lives.items():
         for at in life:
-            columns[count - at].append((names[term], text(term) if at == life[-1] else None))
-    return Layers(columns, [names.get(term) or text(term) for term in outputs])
+            columns[count - at].append(
+                (names[expression], text(expression) if at == life[-1] else None)
+            )
+    return Layers(columns, [names.get(expression) or text(expression) for expression in outputs])

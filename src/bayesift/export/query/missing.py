@@ -133,7 +133,7 @@ def _lists(
     ]
     positions = [query.reduce("||", [*entries, f"'{len(missing)}'"])]
     if loop is SQLITE:
-        texts = [query.term("PRINTF('%!.17e,', ", point, ")") for point in points]
+        texts = [query.expression("PRINTF('%!.17e,', ", point, ")") for point in points]
         coordinates = [query.reduce("||", [*texts, "'1'"])]
     else:
         coordinates = list(between(", ", [*points, 1.0]))
@@ -160,9 +160,9 @@ def _corner(
 
 def _guarded(query: Query, some: Expression, parts: list[Cell], otherwise: Cell) -> Expression:
     """A column of its own, which only an incomplete row computes."""
-    term = query.term("CASE WHEN ", some, " THEN ", *parts, " ELSE ", otherwise, " END")
-    query.pinned.add(term)
-    return term
+    expression = query.expression("CASE WHEN ", some, " THEN ", *parts, " ELSE ", otherwise, " END")
+    query.pinned.add(expression)
+    return expression
 
 
 def _filled(template: str, **values: list[Cell]) -> list[Cell]:

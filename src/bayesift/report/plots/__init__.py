@@ -12,11 +12,11 @@ from bayesift.report.plots.columns import densities, importance
 from bayesift.report.plots.components import correlations, loadings, scree
 from bayesift.report.plots.curves import calibration, precision_recall, roc
 from bayesift.report.plots.map import class_map
+from bayesift.report.plots.nomograms import nomogram
 from bayesift.report.plots.operating import decision_curve, subgroups
 from bayesift.report.plots.outcomes import comparison, confusion
 from bayesift.report.plots.panel import panel_sizes
 from bayesift.report.plots.partial_dependence import effects
-from bayesift.report.plots.scales import nomogram
 from bayesift.report.plots.spectra import spectra
 
 __all__ = [

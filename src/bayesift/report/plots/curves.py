@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator
 from bayesift.arrays import Floats
 from bayesift.report import reliability, style
 from bayesift.report.study import NothingToDraw, Study
-from bayesift.validation.curves import ranked_counts
+from bayesift.validation.curves import Ranked
 
 MOST_NAMED, MOST_CURVES = 6, 40  # classes that each get a colour, and that are drawn at all
 SIDE = 2.75  # inches
@@ -30,9 +30,9 @@ def roc(result: Any) -> Figure:
     matplotlib.figure.Figure
         Its label is its caption.
     """
-    study = Study.of(result)
-    curves = {k: (false / false[-1], true / true[-1]) for k, true, false in _counts(study)}
-    areas = {k: float(np.trapezoid(up, across)) for k, (across, up) in curves.items()}
+    rankings = _rankings(study := Study.of(result))
+    curves = {k: (r.false / r.false[-1], r.true / r.true[-1]) for k, r in rankings.items()}
+    areas = {k: ranked.area for k, ranked in rankings.items()}
     if len(study.names) == 2:
         areas = dict.fromkeys(areas, study.result.auc)  # from all rows, as in the table
     figure, note = _draw(study, curves, areas)
@@ -60,7 +60,7 @@ def precision_recall(result: Any) -> Figure:
         Its label is its caption.
     """
     study, curves, areas = Study.of(result), {}, {}
-    for k, true, false in _counts(study):
+    for k, (*_, true, false) in _rankings(study).items():
         recall, precision = true / true[-1], true[1:] / (true[1:] + false[1:])
         areas[k] = float(np.diff(recall) @ precision)
         curves[k] = recall.repeat(2)[1:-1], precision.repeat(2)
@@ -70,11 +70,12 @@ def precision_recall(result: Any) -> Figure:
     return figure
 
 
-def _counts(study: Study) -> list[tuple[int, Floats, Floats]]:
+def _rankings(study: Study) -> dict[int, Ranked]:
+    """Of the classes that are drawn, each against all others."""
     probabilities, (_, labels, weights) = study.ranking, study.held_out
     wanted = [study.positive or 0] if len(study.names) == 2 else study.largest(MOST_CURVES).tolist()
-    counts = [(k, *ranked_counts(probabilities[:, k], labels == k, weights)) for k in wanted]
-    if usable := [(k, true, false) for k, true, false in counts if true[-1] and false[-1]]:
+    rankings = {k: Ranked.of(probabilities[:, k], labels == k, weights) for k in wanted}
+    if usable := {k: each for k, each in rankings.items() if each.true[-1] and each.false[-1]}:
         return usable
     raise NothingToDraw("A curve needs tested rows of two classes. Test on more rows.")
 
