@@ -116,3 +116,15 @@ def test_a_date_is_labelled_as_one(days, spelling):
         assert len(dates) and dates.dtype == f"M8[{spelling}]"
         assert_allclose(dates.astype("M8[s]").astype(float) / 86400, axes.get_xticks(), rtol=1e-12)
     assert all(text.get_text()[:3] in "202 203" for text in bs.plots.nomogram(result).axes[0].texts)
+
+
+def test_an_effect_curve_shows_no_zigzag_from_a_cycle_that_its_steps_skip():
+    random = np.random.default_rng(0)
+    hours = random.integers(0, 24 * 40, 600)
+    table = pl.DataFrame(
+        {"when": (hours * 3_600_000).astype("M8[ms]") + np.timedelta64(20_000, "D")}
+    )
+    labels = random.random(600) < np.where(hours % 24 < 12, 0.1, 0.9)
+    result = bs.evaluate("auto", table, labels, cv=2)
+    assert result.auc > 0.8
+    assert np.ptp(bs.plots.effects(result).axes[0].lines[0].get_ydata()) < 0.15

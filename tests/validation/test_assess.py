@@ -189,6 +189,36 @@ def test_training_rows_are_told_of(model):
     assert not notices(bs.assess, model, loans(3000, 1))
 
 
+def test_a_saved_model_knows_its_training_table(tmp_path):
+    table = loans(600)
+    table.write_csv(tmp_path / "loans.csv")
+    bs.NaiveBayes(calibrated=True).fit(tmp_path / "loans.csv", "default").save(tmp_path / "m")
+    seen = bs.assess(tmp_path / "m", table.reverse())
+    assert seen.evaluation.scheme == "a test on its own training rows"
+    bs.write_report(seen, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "every score here is flattered" in page
+    assert "not fitted to" not in page
+    same_classes = loans(600, 1).with_columns(table["default"])
+    assert "flattered" not in notices(bs.assess, tmp_path / "m", same_classes)
+
+
+def test_a_saved_model_suspects_a_training_table_that_it_only_sampled(tmp_path):
+    bs.NaiveBayes().fit(loans(3000), "default").save(tmp_path / "m")
+    assert "If this is the training table" in notices(bs.assess, tmp_path / "m", loans(3000))
+    assert not notices(bs.assess, tmp_path / "m", loans(3000, 1))
+
+
+def test_a_new_level_of_one_subject_is_not_named():
+    def visits(seed, **columns):
+        return loans(400, seed).with_columns(patient=pl.int_range(400) // 8 + 50 * seed, **columns)
+
+    model = bs.NaiveBayes().fit(visits(0), "default", groups="patient")
+    found = findings(bs.assess(model, visits(1, term=pl.format("Ann {}", pl.int_range(400) // 8))))
+    assert "New levels" in found["term"]
+    assert "Ann" not in found["term"]
+
+
 def test_the_models_threshold_decides_and_subgroups_are_scored():
     model, new = bs.NaiveBayes(sensitivity=0.9).fit(loans(2000), "default"), loans(2000, 1)
     result = bs.assess(

@@ -178,3 +178,10 @@ def test_tied_rows_do_not_carry_a_model_short_of_its_aim(kind):
             assert np.mean(model.predict(table.filter(status=label)) == label) >= 0.75
     constant = bs.evaluate(kind(), np.ones((400, 1)), TABLE["status"], sensitivity=0.9)
     assert constant.statistics.sensitivity == 1
+
+
+def test_the_summary_sets_the_accuracy_of_a_rare_class_beside_a_constant_answer():
+    X, y = np.random.default_rng(0).normal(size=(400, 1)), ["ill"] * 20 + ["well"] * 380
+    assert bs.evaluate("lda", X, y).sections()[1] == (
+        "Always answering 'well' would be 95.0% accurate. The model finds 0.0% of the 'ill' rows."
+    )

@@ -154,10 +154,8 @@ def _of_category(drift: Drift, slot: int, old: Floats, new: Floats) -> str:
     if levels == LENGTHS:
         return _of_text(old[1:], drift.unmerged[drift.starts[slot] + 1 : drift.starts[slot + 1]])
     unseen = float(np.mean(drift.new.codes[:, category] == NEW))
-    texts = drift.new.strangers.get(at)
-    names = (
-        [text[:40] for text, rows in texts.most_common() if rows >= LEAST_UNITS] if texts else []
-    )
+    texts, least = drift.new.strangers.get(at), LEAST_UNITS * drift.group_size
+    names = [text[:40] for text, rows in texts.most_common() if rows >= least] if texts else []
     gone = np.flatnonzero(new[1:-1] < VANISHED * old[1:-1])
     gone = gone[np.argsort(-old[1:-1][gone], kind="stable")]
     gone = gone[old[1:-1][gone] * len(drift.numbers) >= 3]

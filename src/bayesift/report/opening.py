@@ -76,7 +76,8 @@ def answer(study: Study) -> Answer:
     if not np.isnan(result.auc):
         area = partial(text.decimal, digits=3)
         tiles.append((area(result.auc), "area under ROC", _remark(result.auc_interval, area)))
-    return Answer(f"{subject} {words}", tiles)
+    warning = "These are training rows, so every score here is flattered. "
+    return Answer(f"{warning * result.origin.has_training_rows}{subject} {words}", tiles)
 
 
 def _remark(ends: tuple[float, float], written: Callable[[float], str] = text.percent) -> str:
@@ -130,7 +131,7 @@ def _accuracy(study: Study) -> str:
     else:
         verdict = f"That is no better than {guess}, which would be right for {baseline}."
     return (
-        f"gives the right class for {share(result.accuracy)} of rows that it was not fitted to"
+        f"gives the right class for {share(result.accuracy)} of rows {study.unseen}"
         f"{study.basis}. {verdict}"
     )
 
@@ -138,7 +139,7 @@ def _accuracy(study: Study) -> str:
 def _at_threshold(study: Study) -> str:
     statistics, name = study.result.statistics, quoted(study.names[study.positive or 0])
     words = (
-        f"finds {share(statistics.sensitivity)} of the {name} rows that it was not fitted to, and "
+        f"finds {share(statistics.sensitivity)} of the {name} rows {study.unseen}, and "
         f"clears {share(statistics.specificity)} of the others."
     )
     if math.isnan(statistics.precision):
@@ -152,7 +153,7 @@ def _cost(study: Study) -> str:
         return ""
     outcomes = next(each for each in study.result.findings if isinstance(each, DecisionOutcomes))
     return (
-        f"decides at a mean cost of {outcomes.mean_cost:.3g} on rows that it was not fitted to. "
+        f"decides at a mean cost of {outcomes.mean_cost:.3g} on rows {study.unseen}. "
         f"The best fixed decision would cost {outcomes.blind_cost:.3g}."
     )
 

@@ -88,6 +88,11 @@ class Study:
         return "," * statistics.at_priors + statistics.basis
 
     @property
+    def unseen(self) -> str:
+        """A clause to follow "rows", which says whether the model had seen the tested ones."""
+        return f"that it was {'' if self.result.origin.has_training_rows else 'not '}fitted to"
+
+    @property
     def has_rare_classes(self) -> bool:
         return bool(np.count_nonzero(self.shares) > 1 and self.shares.max() > DOMINANT)
 

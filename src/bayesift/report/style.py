@@ -25,6 +25,7 @@ from rich.cells import cell_len, set_cell_size
 
 from bayesift import text
 from bayesift.arrays import Floats
+from bayesift.table.levels import is_withheld
 
 FULL, HALF = 8.0, 3.85  # widths, in inches
 PIXELS_PER_INCH = 104  # a figure of the full width then fills the page's column
@@ -123,6 +124,11 @@ def short(name: object, most: int = 40) -> str:
 def label(name: object, most: int = 26) -> str:
     """A user's name for a figure, where a pair of dollar signs would start a formula."""
     return short(name, most).replace("$", r"\$")
+
+
+def level(name: str, most: int) -> str:
+    """A level's label. The number in the name of a withheld one would read as a count."""
+    return "(withheld)" if is_withheld(name) else label(name, most)
 
 
 def inches(labels: Sequence[str], size: float = 8.5) -> float:

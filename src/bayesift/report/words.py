@@ -67,14 +67,15 @@ def methods(study: Study) -> str:
     versions = [
         f"{name} {import_module(package).__version__}" for package, name in libraries.items()
     ]
-    repeated = "repeated" in result.scheme
+    repeated, held_out = "repeated" in result.scheme, not result.origin.has_training_rows
     widened = [
         *["the likeness of rows within a group"] * (result.data.groups is not None),
         *["the folds' shared training rows"] * result.cross_validated,
     ]
     applicable = {
         f"The {result.name} model{f' ({settings})' * bool(settings)} was assessed by "
-        f"{result.scheme}{seed}. Every score comes from rows that were held out of the fit.": True,
+        f"{result.scheme}{seed}.": True,
+        "Every score comes from rows that were held out of the fit.": held_out,
         "Counts are means over the repeats, and curves come from the first.": repeated,
         "The accuracy's interval is Clopper and Pearson's"
         f"{f', widened for {joined(widened)}' * bool(widened)}.": True,

@@ -10,6 +10,7 @@ from bayesift.fitting.fingerprints import are_fresh, fingerprints_of, keep_finge
 from bayesift.forms.level_map import LevelMap
 from bayesift.model.costs import Costs
 from bayesift.model.decision import UNKNOWN, Policy, check_one_rule, with_aim
+from bayesift.model.drift import Drift
 from bayesift.model.file import read_model
 from bayesift.model.model import Model
 from bayesift.model.monitoring import THOROUGH, Monitor
@@ -40,8 +41,14 @@ from bayesift.validation.assessment import Assessment, UnknownShare
 from bayesift.validation.decisions import DecisionRule
 from bayesift.validation.evaluating import Scheme, on_new_rows
 from bayesift.validation.evaluation import Evaluation
+from bayesift.validation.origin import FITTED_TO_MANY
 
 NO_LABELS = "No row has a label, so priors, costs and by are not used."
+MAY_BE_TRAINING = (
+    "Each class has exactly as many rows here as in training. If this is the training table, the "
+    "scores are flattered: use new rows, or evaluate."
+)
+SAME_PSI = 1e-9  # bounds the rounding between two histograms of the same rows
 UNKNOWN_RATE = 0.05  # at which a model of one class is assessed, unless another is given
 
 
@@ -106,17 +113,17 @@ def assess(
     source, unapplied = open_source(X, Roles(), fitted, options)
     monitor = Monitor(fitted, THOROUGH)
     new, evaluation = monitored_rows(monitor, source, unapplied.missing), None
+    drift = monitor.drift(new) if len(new.block) else None
     if y is not None and _has_labels(source, y, unapplied.missing):
         like = replace(fitted, schema=with_rare_level(fitted.schema))
         how: dict[str, Any] = {"n_jobs": getattr(model, "n_jobs", None), "beside": {"by": by}}
         test = open_dataset(X, y, None, groups, trained=like, **how, **options)
         positive = fitted.settings.get("positive")
-        evaluation = _evaluate(fitted, test, Scheme(positive=positive, rule=rule, by=by))
+        evaluation = _evaluate(fitted, test, drift, Scheme(positive=positive, rule=rule, by=by))
         notices = evaluation.origin.notices
     else:
         unused = [NO_LABELS] * bool(costs is not None or priors is not None or by is not None)
         tell_of(notices := (*dict.fromkeys(source.notices), *unused))
-    drift = monitor.drift(new) if len(new.block) else None
     seen = Assessment(
         fitted, new.rows, drift, monitor.columns(drift), evaluation, source.name, notices
     )
@@ -143,20 +150,28 @@ def _opened(
     return files, y, {"find_units": options.get("find_units", True)}
 
 
-def _evaluate(model: Model, test: Dataset, scheme: Scheme) -> Evaluation:
+def _evaluate(model: Model, test: Dataset, drift: Drift | None, scheme: Scheme) -> Evaluation:
     test.find_copies()
-    if _are_training_rows(model, test):
-        test.note(["The model was fitted to many of these rows, so the scores are flattered."])
+    test.note(_of_training_rows(model, test, drift))
     return on_new_rows(model, test, scheme)
 
 
-def _are_training_rows(model: Model, test: Dataset) -> bool:
-    """Only a model that has not been through a file can know."""
-    if not (test.in_memory and fingerprints_of(model)):
-        return False
-    data = test.sample.data
-    block = LevelMap.between(data.schema, model.schema.levels).apply(data.block)
-    return are_fresh(model, replace(data, block=block)) is False
+def _of_training_rows(model: Model, test: Dataset, drift: Drift | None) -> list[str]:
+    """A notice, if the model was fitted to these rows.
+
+    A model in memory knows by its fingerprints. A saved one keeps none, and knows only its whole
+    training table: by the size of each class, and by histograms that agree in every bin. Where
+    those are of a sample, it can only suspect it.
+    """
+    if test.in_memory and fingerprints_of(model):
+        data = test.sample.data
+        block = LevelMap.between(data.schema, model.schema.levels).apply(data.block)
+        return [FITTED_TO_MANY] * (are_fresh(model, replace(data, block=block)) is False)
+    if drift is None or sorted(test.class_counts.values()) != sorted(model.weight.tolist()):
+        return []
+    if drift.is_implied or drift.training.rows < test.rows:
+        return [MAY_BE_TRAINING] * (not drift.drifted().any())
+    return [FITTED_TO_MANY] * bool(drift.psi.max() < SAME_PSI)
 
 
 def _unknown_share(model: Model, block: Block, rate: float) -> UnknownShare | None:

@@ -92,6 +92,18 @@ class ConfusionStatistics(text.Result):
             ("McNemar p", text.p_value(self.mcnemar_p_value)),
         ]
 
+    def baseline(self) -> str:
+        """What the accuracy hides where one class has most of the rows, and otherwise nothing."""
+        if not DOMINANT < self.no_information_rate < 1:
+            return ""
+        largest = max(self.by_class, key=lambda label: self.by_class[label]["prevalence"])
+        rate = text.percent(self.no_information_rate)
+        words = f"Always answering {str(largest)!r} would be {rate} accurate."
+        if self.positive is None or self.positive == largest or math.isnan(self.sensitivity):
+            return words
+        found = text.percent(self.sensitivity)
+        return f"{words} The model finds {found} of the {str(self.positive)!r} rows."
+
     def tables(self, intervals: Mapping[str, tuple[float, float]] | None = None) -> list[Section]:
         """The confusion table, and the statistics of the positive class, with any `intervals` that
         they have, or of each class."""

@@ -274,13 +274,13 @@ def _evaluation(
     if tested.is_sampled:
         tested.note([SAMPLED.format(rows, len(data))])
     trained = data.classes if tested.cleaner.classes is None else tested.cleaner.classes
-    findings = []
+    origin, findings = Origin.of(dataset, tested), []
     if scheme.rule:
         known, rates = class_positions(trained.tolist(), data.classes), found.scores[0].rates
         findings.append(scheme.rule.outcomes(found.tally, found.stakes, rates, known))
     return Evaluation(
         name=name_of(model) if foreign else model.name,
-        scheme=words,
+        scheme="a test on its own training rows" if origin.has_training_rows else words,
         data=data,
         probabilities=found.answers.probabilities,
         decisions=found.answers.decisions,
@@ -294,7 +294,7 @@ def _evaluation(
         random_state=scheme.random_state,
         positive=trained.tolist()[points[0].positive] if points else scheme.positive,
         probabilistic=not foreign or hasattr(model, "predict_proba"),
-        origin=Origin.of(dataset, tested),
+        origin=origin,
         findings=tuple(findings),
         stakes=found.stakes,
         fold_priors=found.answers.priors,

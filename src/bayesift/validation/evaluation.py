@@ -374,7 +374,10 @@ class Evaluation(text.Result):
             further += [each.verdict() * (each.key == "by_group"), each.table()]
         tables = self.scores(), *self.statistics.tables(self.intervals), *self.top_rows()
         point = outcome_in_words(self.points, self.statistics, self.intervals)
-        return [*filter(None, [self.headline(), point, *further]), *tables]
+        return [
+            *filter(None, [self.headline(), point or self.statistics.baseline(), *further]),
+            *tables,
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, as `bayesift evaluate --json` prints them."""

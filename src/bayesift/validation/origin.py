@@ -7,6 +7,9 @@ from bayesift.arrays import Array
 from bayesift.sources.dataset import Dataset
 from bayesift.validation.out_of_fold import as_series
 
+FITTED_TO_MANY = "The model was fitted to many of these rows, so the scores are flattered."
+SAME_TABLE = "Every test row is a training row, or the reverse, so the scores are flattered."
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -21,6 +24,11 @@ class Origin:
     identifiers: Any = None
     columns: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+
+    @property
+    def has_training_rows(self) -> bool:
+        """Whether the tested rows were found to be ones that the model was fitted to."""
+        return FITTED_TO_MANY in self.notices or SAME_TABLE in self.notices
 
     @staticmethod
     def of(trained: Dataset, tested: Dataset) -> "Origin":

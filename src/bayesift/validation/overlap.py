@@ -14,6 +14,7 @@ from bayesift.table.checks.units import name_hashes
 from bayesift.table.labels import class_positions
 from bayesift.table.recoding import concatenated
 from bayesift.table.values import distinct, level_text, take
+from bayesift.validation.origin import SAME_TABLE
 
 MOST_LEFT_OUT = 0.5  # of a class's test rows; with more, those that remain are no fair test
 
@@ -34,9 +35,7 @@ def without_overlap(dataset: Dataset, test: Dataset) -> Dataset:
         )
     copies, wholly = _shared_rows(dataset, test)
     if wholly:
-        test.note(
-            ["Every test row is a training row, or the reverse, so the scores are flattered."]
-        )
+        test.note([SAME_TABLE])
         return test
     what = f"of a subject in {test.units.column!r}" if subjects.any() else "identical to a row"
     if not (shared := subjects | copies).any():

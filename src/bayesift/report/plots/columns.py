@@ -140,7 +140,7 @@ def _profile(study: Study, at: int, shown: Array) -> Profile:
         codes, names = _ranges(values, present, text.date if study.is_dated(at) else style.number)
     else:
         codes, names = _common_levels(values, weights, levels)
-        names = [style.label(name, 18) for name in names]
+        names = [style.level(name, 18) for name in names]
     names = [*names, "(missing)"]
     cells = data.labels * len(names) + np.where(present, codes, len(names) - 1)
     shares = np.bincount(cells, weights, len(data.classes) * len(names)).reshape(-1, len(names))

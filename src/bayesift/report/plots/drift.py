@@ -30,7 +30,7 @@ def drifted_columns(drift: Drift, names: Sequence[str]) -> Figure:
         axes.set(title=style.label(name, 24))
         axes.grid(axis="x")
     more = f" These are the {len(shown)} columns with the highest PSI." * (len(names) > len(shown))
-    figure.set_label(f"The share of rows in each range or level.{more}")
+    figure.set_label(f"The share of rows in each range, or in the levels that changed most.{more}")
     return figure
 
 
@@ -70,9 +70,8 @@ def _ranges(edges: Floats, shares: Floats, dated: bool) -> tuple[list[str], Floa
 
 
 def _levels(levels: Sequence[str], shares: Floats, parts: Floats) -> tuple[list[str], Floats]:
-    """Those that add most to the PSI, then all the others that are common, then the rest."""
+    """Those that add most to the PSI, and the rare or new. A bar for the rest would dwarf them."""
     common = np.flatnonzero(shares[0, :-1])
-    shown = np.sort(common[np.argsort(-parts[common], kind="stable")[: MOST_BARS - 2]])
-    others = shares[:, np.setdiff1d(common, shown)].sum(axis=1)
-    labels = [*(style.label(levels[k], 22) for k in shown), "other levels", "rare or new"]
-    return labels, np.column_stack([shares[:, shown], others, shares[:, -1]])
+    shown = np.sort(common[np.argsort(-parts[common], kind="stable")[: MOST_BARS - 1]])
+    labels = [*(style.label(levels[k], 22) for k in shown), "rare or new"]
+    return labels, shares[:, [*shown, -1]]

@@ -18,6 +18,8 @@ from bayesift.table.sampling import post_stratified, sample
 MOST_CURVES = 9  # columns, three to a line
 MOST_LEVELS = 8  # dots of one column
 STEPS = 30  # along a number
+CYCLES = 1, 7, 364  # in days; a year of whole weeks also keeps the weekday
+STEPS_A_CYCLE = 4  # the fewest that trace one
 # Bound the rows that are averaged over, and their cells and scoring steps for one value.
 LEAST_ROWS, MOST_ROWS, MOST_WORK = 20, 400, 2**22
 
@@ -46,19 +48,21 @@ def effects(result: Any, classes: Sequence[Any] | None = None) -> Figure:
     words = pair.evidence(rows.block) - pair.evidence(rows.block.with_texts({}))
     curves = [_partial_dependence(pair, rows, words, ticks) for ticks in columns]
     below = max(style.room_below(t.names, 1.95, 7) * (t.span is None) for t in columns)
-    margins = 0.62, 0.15, 0.3, max(below, 0.2) + 0.08
+    margins = 0.68, 0.09, 0.3, max(below, 0.2) + 0.08
     figure, panels = style.panels(len(columns), 3, style.FULL, 1.2, margins)
     low, high = min(map(np.min, curves)), max(map(np.max, curves))
     room = max(0.08 * (high - low), 0.05 * min(high, 1 - low), 1e-4)  # a flat curve stays flat
     for axes, ticks, curve in zip(panels, columns, curves, strict=True):
         axes.set_title(style.label(study.model.schema.names[ticks.at], 28), size=8.5)
         axes.set_ylim(max(low - room, -room / 4), min(high + room, 1 + room / 4))
-        style.percent_axis(axes.yaxis, 4)
+        style.percent_axis(axes.yaxis, 5)
         axes.grid(axis="y")
         if ticks.span is None:
             _dots(axes, ticks, curve)
         else:
             _curve(axes, ticks, curve, study.is_dated(ticks.at))
+    for axes in panels[::3]:
+        axes.set_ylabel(f"P({style.label(pair.names[0], 14)})")
     figure.set_label(
         f"Effect curves: {pair.probability}, averaged over {len(rows):,} rows that are all given "
         "one value of a column and keep their others. The most important columns come first. "
@@ -84,11 +88,21 @@ def _averaged_rows(pair: Pair) -> Labelled:
 
 def _partial_dependence(pair: Pair, rows: Labelled, words: Floats, ticks: Ticks) -> Floats:
     """Each row's `words` add the same evidence at every value, so no text is hashed again."""
-    evidence = pair.evidence(pair.varied(rows.block, ticks.at, ticks.values))
-    evidence += np.tile(words, (len(ticks.values), 1))
+    varied, schema = pair.varied(rows.block, ticks.at, ticks.values), pair.study.model.schema
+    if ticks.span is not None and pair.study.is_dated(ticks.at):
+        own = np.tile(rows.block.column(schema, ticks.at), len(ticks.values))
+        _keep_phases(varied.column(schema, ticks.at), own, np.ptp(ticks.span) / STEPS)
+    evidence = pair.evidence(varied) + np.tile(words, (len(ticks.values), 1))
     chances = expit(pair.log_odds(evidence)).reshape(len(ticks.values), -1)
     means: Floats = np.average(chances, axis=1, weights=rows.weights)
     return means
+
+
+def _keep_phases(dates: Floats, own: Floats, step: float) -> None:
+    """Move each date to the nearest with the season, weekday or hour of its row's `own`, where the
+    curve's `step` is too long to trace that cycle. The cycle would else show as a false zigzag."""
+    if cycle := max((days for days in CYCLES if days < STEPS_A_CYCLE * step), default=0):
+        dates += np.nan_to_num((own - dates + cycle / 2) % cycle - cycle / 2)
 
 
 def _curve(axes: Axes, ticks: Ticks, curve: Floats, dated: bool) -> None:

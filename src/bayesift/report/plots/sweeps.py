@@ -130,7 +130,7 @@ class Pair(NamedTuple):
         else:
             sizes, levels = np.bincount(values, weights), rows.schema.levels[at] or ()
             shown = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_LEVELS)]
-            names = [style.label(levels[code], 20) for code in shown]
+            names = [style.level(levels[code], 20) for code in shown]
         if incomplete:
             shown, names = np.append(shown, np.nan if numeric else -1), [*names, MISSING]
         return Ticks(at, shown, names, incomplete, span)
