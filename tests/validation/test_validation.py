@@ -198,6 +198,6 @@ def test_permutations_move_whole_groups():
 def test_permutations_in_one_pass_equal_those_in_turn(monkeypatch, rule):
     options = {"permutations": 12, "cv": 4, "repeats": 2, **rule}
     together = bs.permutation_test("qda", *mixed(40), **options)
-    monkeypatch.setattr("bayesift.validation.permutation._batch", lambda *_: 1)
+    monkeypatch.setattr("bayesift.validation.permutation._batch_size", lambda *_: 1)
     assert_allclose(together.shuffled, bs.permutation_test("qda", *mixed(40), **options).shuffled)
     assert len(set(together.shuffled)) > 3
