@@ -122,10 +122,17 @@ class KeptSample:
     _complete: Histograms | None = None
 
     @cached_property
+    def independent(self) -> Histograms:
+        """As if no rows were copies or in groups, which takes a fraction of the work."""
+        return Histograms.of(replace(self._recoded(self.levels, NEW), groups=None))
+
+    @cached_property
     def binned(self) -> Histograms:
         """Without the `responses`, which a check for drift does not need."""
-        data = self._recoded(self.levels, NEW)
-        made = Histograms.of(replace(data, groups=_copies(self.data)) if self.copies else data)
+        if (groups := _copies(self.data) if self.copies else self.data.groups) is None:
+            made = self.independent
+        else:
+            made = Histograms.of(replace(self._recoded(self.levels, NEW), groups=groups))
         return made if made.group_size >= self.size else replace(made, group_size=self.size)
 
     def complete(self, model: "Model") -> Histograms:

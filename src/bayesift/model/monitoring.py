@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +12,14 @@ from bayesift.arrays import Flags
 from bayesift.errors import listing
 from bayesift.model.drift import GROSS, NOTABLE, Drift, without_markers
 from bayesift.model.drift_findings import finding
-from bayesift.model.histograms import LENGTHS, KeptSample, binned_codes, binned_schema, shares_above
+from bayesift.model.histograms import (
+    LENGTHS,
+    Histograms,
+    KeptSample,
+    binned_codes,
+    binned_schema,
+    shares_above,
+)
 from bayesift.model.model import Model
 from bayesift.table.block import Block
 from bayesift.table.encoding import conform_quietly, tell_of_strangers
@@ -85,18 +93,32 @@ class Monitor:
     def drift(self, new: NewRows) -> Drift:
         model, kept = self.model, self.model.histograms
         if training := kept.binned if isinstance(kept, KeptSample) else kept:
-            codes = binned_codes(new.codes, new.block, model.schema)
-            return Drift(binned_schema(model.schema), training, new, codes)
+            return self._drift_from(training, new)
         from bayesift.model.implied_histograms import implied_histograms
 
         implied = implied_histograms(model, without_markers(new.block, model.schema), new.codes)
         return Drift(model.schema, implied, new, new.codes, is_implied=True)
 
+    def _drift_from(self, training: Histograms, new: NewRows) -> Drift:
+        schema = self.model.schema
+        codes = binned_codes(new.codes, new.block, schema)
+        return Drift(binned_schema(schema), training, new, codes)
+
+    def _is_plainly_sound(self, new: NewRows) -> bool:
+        """Whether no column is empty or has drifted notably, even if all rows are independent.
+
+        Copies and groups only widen what chance explains, so they need not be looked for then.
+        """
+        if not isinstance(kept := self.model.histograms, KeptSample) or new.empty.columns:
+            return False
+        alone = new if new.units is None else replace(new, units=None)
+        return not np.count_nonzero(self._drift_from(kept.independent, alone).drifted())
+
     def notices(self, new: NewRows) -> list[str]:
         """Of gross breaks, for `predict`. Columns that are empty have a notice of their own, and
         so have those without a known level."""
         schema, details = self.model.schema, self.model.details
-        if not len(new.block):
+        if not len(new.block) or self._is_plainly_sound(new):
             return []
         drift = self.drift(new)
         told, flags = new.empty.notices(schema, details, drift.group_size), drift.drifted(GROSS)
