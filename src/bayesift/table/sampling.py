@@ -152,6 +152,15 @@ def scattered_rows(rows: int, count: int) -> Array:
     return picks
 
 
+@lru_cache(16)
+def shuffled(count: int) -> Array:
+    """A fixed, read-only permutation. Its seed is an odd one, as a usual seed might be the very one
+    that drew a simulated table's classes."""
+    order: Array = np.random.default_rng([0, 5000]).random(count).argsort()
+    order.flags.writeable = False
+    return order
+
+
 def post_stratified(rows: Labelled, shares: Floats) -> Labelled:
     """The rows with weights that give the classes these shares, at the same total weight."""
     weights = ratio(shares, rows.class_shares)[rows.labels]

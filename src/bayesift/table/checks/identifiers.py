@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats
+from bayesift.arrays import Array, Flags, Floats, missing_last
 from bayesift.table.column_views import row_major
 from bayesift.table.opening import Opened
 from bayesift.table.values import Distinct, count_codes
@@ -66,14 +66,23 @@ def screen_whole_numbers(
     first = row_major(view[:_FIRST_ROWS], np.float64)
     if not len(whole := np.logical_and.reduce(first == np.rint(first)).nonzero()[0]):
         return [], []
-    order = (head := row_major(view[:_MORE_ROWS], np.float64)[:, whole]).argsort(axis=0)
-    ordered, classes = head[order, np.arange(len(whole))], labels[order]
-    repeated = ordered[1:] == ordered[:-1]
-    repeats = repeated.sum(axis=0)
-    pure = (repeated & (classes[1:] != classes[:-1])).sum(axis=0) <= _MOST_MIXED * repeats
+    lines = row_major(view[:_MORE_ROWS], np.float64).T[whole]
+    if np.count_nonzero(fractional := np.logical_or.reduce(np.floor(lines) < lines, axis=1)):
+        lines, whole = lines[~fractional], whole[~fractional]
+    repeats, pure = repeats_of(lines, labels)
     # The first column may also start counting again, where tables were stacked.
     counters = whole[(repeats == 0) | (whole + places[0] == 0)]
     return [places[at] for at in counters.tolist()], [places[at] for at in whole[pure].tolist()]
+
+
+def repeats_of(lines: Floats, labels: Array) -> tuple[Array, Flags]:
+    """For columns x rows: how many rows repeat a value, and whether few change class as they do."""
+    order = missing_last(lines)
+    ordered, classes = lines[np.arange(len(lines))[:, None], order], labels.take(order)
+    repeated = ordered[:, 1:] == ordered[:, :-1]
+    mixed = repeated & (classes[:, 1:] != classes[:, :-1])
+    repeats, changes = (np.add.reduce(each, axis=1, dtype=np.int32) for each in (repeated, mixed))
+    return repeats, changes <= _MOST_MIXED * repeats
 
 
 def why_identifier(name: str, content: Content, *, leading: bool) -> str | None:

@@ -1,14 +1,14 @@
 """A column that holds the answer, which makes a classifier look better than it is."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from bayesift.arrays import Array, Flags, Floats, Ints, starts_of
+from bayesift.compute.threads import spans
 from bayesift.errors import listing
+from bayesift.table.block import PIECE
 from bayesift.table.checks.subjects import FEWEST_UNNAMED_UNITS
 from bayesift.table.labelled import Labelled
-from bayesift.table.sampling import RowBounds, scattered_rows
+from bayesift.table.sampling import RowBounds, scattered_rows, shuffled
 
 _SEARCHED = RowBounds(5000, 400_000, 100)
 _FEWEST_ROWS, _FEWEST_OTHERS = 20, 8  # in all, and outside the largest class, to prove anything
@@ -20,20 +20,13 @@ _LARGE_PART, _LARGE_PART_OF_CLASS, _LEAST_SURPRISE = 0.25, 0.4, 25
 _PARTIAL_ROWS, _SCREENED_ROWS, _MOST_LEVELS, _MOST_CLASSES = 2000, 64, 200, 50
 
 
-@lru_cache(16)
-def _shuffled(count: int) -> Array:
-    """A fixed permutation, so that the ties of a sorted table prove nothing. A common seed might
-    be the very one that drew a simulated table's classes."""
-    return np.random.default_rng([0, _SEARCHED.most]).random(count).argsort()
-
-
 def rows_to_search(width: int) -> int:
     return _SEARCHED.rows(width)
 
 
 def giveaway_notices(data: Labelled, target: str) -> list[str]:
     rows = scattered_rows(len(data), rows_to_search(data.block.width))
-    rows = rows[_shuffled(len(rows))]
+    rows = rows[shuffled(len(rows))]  # so that the ties of a sorted table prove nothing
     remedy = "If that is not known when a prediction is needed, leave it out with --drop."
     if found := giveaways(data, rows):
         return [f"{listing(found)} alone give{'s' * (len(found) == 1)} away {target!r}. {remedy}"]
@@ -59,23 +52,27 @@ def partial_giveaways(data: Labelled, rows: Array) -> list[tuple[float, str, str
     few = [slot for slot, size in enumerate(schema.sizes) if size <= _MOST_LEVELS]
     if not (len(lumpy) or few):
         return []
-    block = data.block[rows]
-    tried, slots = _common_values(block.numbers.T[lumpy], ordered[run :: 2 * run, lumpy])
-    starts = starts_of([len(tried) + 2] * len(lumpy) + [schema.sizes[slot] + 1 for slot in few])
-    cells = np.concatenate([slots, block.codes.T[few] + 1]) + starts[:-1, None]
-    cells += data.labels[rows] * starts[-1]
-    counts = np.bincount(cells.ravel(), minlength=len(sizes) * starts[-1]).reshape(len(sizes), -1)
+    block, labels = data.block[rows], data.labels[rows]
+    quantiles, parts = ordered[run :: 2 * run, lumpy], list[Array]()
+    if len(lumpy):
+        tried, flags = _common_values(block.numbers.T[lumpy], quantiles)
+        parts.append(_count_flags(flags, labels, len(sizes)))
+    if few:
+        parts.append(_count_levels(block.codes.T[few], [schema.sizes[s] for s in few], labels))
+    counts = np.concatenate(parts, axis=1)
     # The rows with each value, and then those without it.
     counts = np.concatenate([counts, sizes[:, None] - counts], axis=1)
     if not (places := _of_one_class(counts, sizes)):
         return []
     columns, found = [schema.numeric[s] for s in lumpy] + [schema.categorical[s] for s in few], {}
+    starts = starts_of([len(quantiles) + 3] * len(lumpy) + [schema.sizes[s] + 1 for s in few])
     for place in places:
         without, cell = divmod(place, int(starts[-1]))
         at = int(starts.searchsorted(cell, "right")) - 1
         name, levels = schema.names[columns[at]], schema.levels[columns[at]]
-        texts = ["", *map("{:g}".format, tried[:, at])] if levels is None else map(repr, levels)
-        if (value := ["missing", *texts][cell - starts[at]]) and name not in found:
+        texts = map("{:g}".format, tried[at]) if levels is None else map(repr, levels)
+        if name not in found:
+            value = ["missing", *texts][cell - starts[at]]
             label, share = (
                 data.classes[counts[:, place].argmax()],
                 counts[:, place].sum() / len(rows),
@@ -84,18 +81,36 @@ def partial_giveaways(data: Labelled, rows: Array) -> list[tuple[float, str, str
     return list(found.values())
 
 
-def _common_values(lines: Floats, quantiles: Floats) -> tuple[Floats, Array]:
+def _common_values(lines: Floats, quantiles: Floats) -> tuple[Floats, Flags]:
     """A number that many rows share is one of some `quantiles`, or an extreme.
 
-    From columns x rows `lines`: values x columns of those numbers, and each cell's slot. That is 0
-    for a missing value and 1 for any other, and then there is one for each of those numbers.
+    From columns x rows `lines`: columns x values of those numbers, and a line of flags for the
+    missing cells of each column, and then for those with each of its values.
     """
     ends = [np.fmin.reduce(lines, axis=1), np.fmax.reduce(lines, axis=1)]
-    tried = np.concatenate([quantiles, ends])
-    slots = (lines == lines).view(np.int8)
-    for slot, values in enumerate(tried[:, :, None], 2):
-        np.maximum(slots, (lines == values).view(np.int8) * slot, out=slots)
-    return tried, slots
+    tried = np.concatenate([quantiles, ends]).T
+    flags = np.empty((len(lines), 1 + tried.shape[1], lines.shape[1]), bool)
+    np.isnan(lines, out=flags[:, 0])
+    np.equal(lines[:, None], tried[:, :, None], out=flags[:, 1:])
+    return tried, flags.reshape(-1, lines.shape[1])
+
+
+def _count_flags(flags: Flags, labels: Ints, classes: int) -> Array:
+    """Classes x lines: the flagged rows, which are counted 64 at a time."""
+    packed = np.packbits(np.concatenate([labels == np.arange(classes)[:, None], flags]), axis=1)
+    words = np.zeros((len(packed), -(-len(labels) // 64)), np.uint64)
+    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    words = words.T.copy()
+    counts: Array = np.bitwise_count(words[:, :classes, None] & words[:, None, classes:])
+    return np.add.reduce(counts, dtype=np.int16).astype(int)
+
+
+def _count_levels(codes: Ints, sizes: list[int], labels: Ints) -> Array:
+    """Classes x cells, from columns x rows `codes`. A column's first cell is for missing values."""
+    starts, classes = starts_of([size + 1 for size in sizes]), int(labels.max()) + 1
+    cells = codes + (starts[:-1, None] + 1)
+    cells += labels * starts[-1]
+    return np.bincount(cells.ravel(), minlength=classes * starts[-1]).reshape(classes, -1)
 
 
 def _of_one_class(counts: Array, sizes: Array) -> list[int]:
@@ -130,7 +145,11 @@ def giveaways(data: Labelled, rows: Array) -> list[str]:
     balanced = labels != top
     balanced[:: max(int(sizes[top]) // others, 1)] = True
     slots, codes = np.arange(len(schema.numeric)), np.arange(len(few))
-    for some in (rows[balanced][: 4 * classes + 6 * allowed + 28], rows):
+    first, screened = 4 * classes + 6 * allowed + 28, rows[balanced]
+    stages = (
+        (screened[:first], screened[: 4 * first]) if len(rows) > 8 * first else (screened[:first],)
+    )
+    for some in (*stages, rows):
         block, labels = data.block[some], data.labels[some]
         lines, levels = block.numbers.T[slots], block.codes.T[codes]
         # Ties are in a random order either way. The quicker sort needs a number for NaN.
@@ -163,9 +182,10 @@ def _missing_reveals(missing: Flags, labels: Ints, allowed: int) -> Flags:
 def _errors(levels: Array, labels: Ints) -> Array:
     """For each of columns x rows `levels`, the rows that are not of their level's top class."""
     classes, size = int(labels.max()) + 1, int(levels.max()) + 1
-    cells = levels + np.arange(0, len(levels) * size, size)[:, None]
-    pairs, counts = np.unique(cells * classes + labels, return_counts=True)
-    best = np.zeros(len(levels) * size, np.int64)
-    np.maximum.at(best, pairs // classes, counts)
-    errors: Array = len(labels) - best.reshape(-1, size).sum(axis=1)
+    errors = np.empty(len(levels), int)
+    for run in spans(len(levels), len(levels) * size * classes // PIECE):
+        width = len(some := levels[run]) * size
+        cells = some + np.arange(0, width, size)[:, None] + labels * width
+        counts = np.bincount(cells.ravel(), minlength=classes * width).reshape(classes, -1, size)
+        errors[run] = len(labels) - np.add.reduce(np.maximum.reduce(counts), axis=1)
     return errors

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from bayesift.table.checks.identifiers import (
     fewest_subjects,
     named_as_identifier,
     named_as_subject,
+    repeats_of,
 )
 from bayesift.table.checks.units import Units, name_hashes, stem
+from bayesift.table.column_views import row_major
 from bayesift.table.labelled import Labelled
 from bayesift.table.opening import Opened
 from bayesift.table.quantities import as_numbers
-from bayesift.table.sampling import random_rows
+from bayesift.table.sampling import random_rows, shuffled
 from bayesift.table.values import Distinct, count_codes, distinct, level_text, take
 
 MOST_PARTS = 3  # cut from one end of a name, as from S1_rep2.csv
@@ -100,6 +103,7 @@ def late_subjects(dormant: Units, names: Any, sample: Labelled, rows: int) -> Un
     return _recurring(dormant.column, content, sample.labels[some], rows, lambda: sample[some])
 
 
+@lru_cache(4)
 def _drawn(rows: int, among: int | None = None) -> Array:
     """Random positions `among` some of a table's `rows`, or among all, enough to hold many pairs of
     one subject."""
@@ -134,12 +138,13 @@ def possible_subject_numbers(source: Opened, places: list[int], labels: Ints) ->
         places if len(places) <= 2 * END_COLUMNS else places[:END_COLUMNS] + places[-END_COLUMNS:]
     )
     names, rows = source.names or (), _drawn(source.rows)
+    lines, labels = row_major(source.numbers_view(places, {})[rows], np.float64).T, labels[rows]
+    order = shuffled(len(rows))  # as rows that are sorted by class seldom change it within a value
+    pure = repeats_of(lines.take(order, axis=1), labels[order])[1].tolist()
     return {
         names[at]: as_numbers(source.column(at), names[at])
-        for at in places
-        if _share_classes(
-            _codes(as_numbers(take(source.column(at), rows), names[at])), labels[rows]
-        )
+        for at, line in compress(zip(places, lines, strict=True), pure)
+        if _share_classes(_codes(line), labels)
     }
 
 
