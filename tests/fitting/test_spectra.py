@@ -73,6 +73,15 @@ def test_the_filters_are_those_of_scipy(method):
     assert_allclose(step.apply(data.block).numbers, expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("method", ["derivative", "second-derivative"])
+def test_a_derivative_is_summed_to_the_last_bit_as_the_exporters_sum_it(method):
+    step, values = fit_spectra(Labelled.of(TABLE, Y), method), NEW.to_numpy(writable=True)
+    values[::7, 50] = np.nan
+    (firsts, weights), steps = step.spectra[0].windows, np.diff(values)
+    expected = sum(steps[:, firsts + at] * weight for at, weight in enumerate(weights))
+    np.testing.assert_array_equal(step.apply(encode(values)[1]).numbers, expected)
+
+
 def test_a_missing_band_hardly_moves_the_other_channels():
     step, values = fit_spectra(Labelled.of(TABLE, Y), "snv"), NEW.to_numpy()
     whole = step.apply(encode(values)[1]).numbers

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Array, Floats
+from bayesift.compute.spectra import FLAT, LEAST_SHARE, LEAST_VARIANCE
 from bayesift.export.tensor import (
     HUGE,
     Tensor,
@@ -20,14 +21,7 @@ from bayesift.forms.calendar import FARTHEST_DAY, LEVELS, Calendar, Instants
 from bayesift.forms.imputation import BaggedTrees, Imputation
 from bayesift.forms.markers import Markers
 from bayesift.forms.scaling import Scaling
-from bayesift.forms.spectra import (
-    FLAT,
-    LEAST_SHARE,
-    LEAST_VARIANCE,
-    LogRatios,
-    SpectralFilter,
-    Spectrum,
-)
+from bayesift.forms.spectra import LogRatios, SpectralFilter, Spectrum
 from bayesift.table.spectra import LARGEST
 
 

@@ -7,11 +7,10 @@ from bayesift.forms.densify import Densify
 from bayesift.forms.level_map import LevelMap
 from bayesift.model.levels import with_own_levels
 from bayesift.model.model import Model
-from bayesift.model.reference import Reference
+from bayesift.model.reference import Reference, proportional_sample
 from bayesift.sources.dataset import Dataset
 from bayesift.table.block import Block
 from bayesift.table.labelled import Labelled
-from bayesift.table.sampling import post_stratified, sample
 from bayesift.table.schema import Schema
 
 MIXED_ROWS = 1000  # bounds the rows that are put through the steps
@@ -35,7 +34,7 @@ def with_reference(model: Model, dataset: Dataset) -> Model:
 
 def _prepared_numbers(model: Model, rows: Labelled) -> Labelled:
     """The user's numeric columns after the steps, which leave them in their slots."""
-    rows = post_stratified(sample(rows, MIXED_ROWS), rows.class_shares)
+    rows = proportional_sample(rows, MIXED_ROWS)
     names = tuple(rows.schema.names[at] for at in rows.schema.numeric)
     numbers = with_own_levels(model).prepare(rows.block).numbers[:, : len(names)]
     return replace(

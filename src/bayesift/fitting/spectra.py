@@ -95,9 +95,12 @@ def _curves(data: Labelled, run: range) -> Floats:
 
 
 def _best_spectrum(run: range, trial: Labelled) -> Spectrum:
-    rough = roughness(curves := _curves(trial, run)) > FINE
-    spectra = ((_spectrum(run, curves, name), both[rough]) for name, both in HANDICAPS.items())
-    return _best(((each, each.apply(curves), handicap) for each, handicap in spectra), trial)
+    rough, candidates = roughness(curves := _curves(trial, run)) > FINE, []
+    for method, handicaps in HANDICAPS.items():
+        spectrum, numbers = _spectrum(run, curves, method), trial.block.numbers.copy()
+        spectrum.rewrite(numbers)
+        candidates.append((spectrum, numbers[:, run.start : run.stop], handicaps[rough]))
+    return _best(candidates, trial)
 
 
 def _best(candidates: Iterable[tuple[T, Floats, float]], trial: Labelled) -> T:

@@ -6,16 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints, ratio
+from bayesift.compute.spectra import LEAST_SHARE, filter_spectra
 from bayesift.forms.form import indexes, shaped
 from bayesift.forms.step import Step
 from bayesift.record import Record
 from bayesift.table.block import Block
 from bayesift.table.schema import Schema
-from bayesift.table.spectra import LARGEST
-
-LEAST_SHARE = 0.25  # of its values, which a row needs for any to be corrected
-# A spectrum is flat if its variance is under this share of its squared mean, plus LEAST_VARIANCE.
-FLAT, LEAST_VARIANCE = 1e-24, 1e-120
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,42 +41,11 @@ class Spectrum(Record, tag="Spectrum"):
         firsts = (channels - window // 2).clip(0, len(channels) - window)
         return firsts, self.taps[channels - firsts].T.copy()
 
-    def apply(self, curves: Floats) -> Floats:
-        curves = curves.clip(-LARGEST, LARGEST)
-        out = curves if self.taps is None else self._differentiated(curves)
-        if self.mean_shape is None:
-            return out
-        means, deviations = self._moments(curves, self.mean_shape)
-        return (out - means if self.taps is None else out) / deviations
-
-    def _differentiated(self, curves: Floats) -> Floats:
-        """Summed in the exporters' order, and over steps, so that a flat stretch gives 0."""
-        (firsts, weights), steps = self.windows, np.diff(curves).T.copy()
-        out, half = np.zeros(curves.shape[::-1]), len(weights) // 2
-        inner, count = out[half:-half], len(out) - 2 * half
-        ends = np.r_[:half, len(out) - half : len(out)]
-        for at, weight in enumerate(weights):
-            inner += weight[half] * steps[at : at + count]
-            out[ends] += weight[ends, None] * steps[firsts[ends] + at]
-        return out.T
-
-    @staticmethod
-    def _moments(curves: Floats, shape: Floats) -> tuple[Floats, Floats]:
-        """Rows x 1 of means and of deviations. The latter is NaN if a row is flat or bare."""
-        present = ~np.isnan(curves)
-        counts = present.sum(axis=1, keepdims=True)
-        if not present.all():
-            known = np.where(present, curves, 0.0)
-            apart = shape - ratio(present @ shape[:, None], counts)
-            spread = (present * apart**2).sum(axis=1, keepdims=True)
-            slopes = (known * apart).sum(axis=1, keepdims=True) / (spread + 1e-9)
-            levels = ratio(known.sum(axis=1, keepdims=True), counts)
-            curves = np.where(present, curves, levels + slopes * apart)
-        means, variances = curves.mean(axis=1, keepdims=True), curves.var(axis=1, keepdims=True)
-        usable = (variances > FLAT * means**2 + LEAST_VARIANCE) & (
-            counts >= LEAST_SHARE * len(shape)
-        )
-        return means, np.where(usable, np.sqrt(variances), np.nan)
+    def rewrite(self, numbers: Floats) -> None:
+        """Preprocess its slots of rows x numbers, in place."""
+        shape = np.empty(0) if self.mean_shape is None else self.mean_shape
+        weights = np.empty((0, 0)) if self.taps is None else self.windows[1]
+        filter_spectra(self.start, shape, weights, np.empty(self.stop - self.start), numbers)
 
     def describe(self, schema: Schema) -> str:
         first, last = (schema.names[schema.numeric[at]] for at in (self.start, self.stop - 1))
@@ -121,10 +86,8 @@ class SpectralFilter(Step, tag="SpectralFilter"):
         if not self.mixes_columns:
             return block
         numbers = block.numbers.copy()
-        for rows in block.pieces():
-            for spectrum in self.spectra:
-                curves = numbers[rows, spectrum.start : spectrum.stop]
-                curves[:] = spectrum.apply(curves)
+        for spectrum in self.spectra:
+            spectrum.rewrite(numbers)
         return Block(len(block), [numbers], [block.codes])
 
     def describe(self, schema: Schema) -> list[str]:

@@ -48,10 +48,10 @@ class Reference(Record, tag="Reference"):
         most = int(np.clip(MOST_VALUES // len(data.schema.names), LEAST_ROWS, MOST_ROWS))
         shares: tuple[Floats, ...] = ()
         if data.schema.sizes:
-            data = _proportional_sample(data, most)
+            data = proportional_sample(data, most)
             columns = zip(data.block.codes.T, data.schema.sizes, strict=True)
             shares = tuple(_shares(*column, data.weights, data.groups) for column in columns)
-        data = _proportional_sample(data, min(most, QUANTILE_ROWS))
+        data = proportional_sample(data, min(most, QUANTILE_ROWS))
         least = LEAST_UNITS * -(-len(data) // units(data))
         quantiles, missing = [np.empty((0, QUANTILES))], [np.empty(0)]
         numbers = data.block.numbers.T
@@ -88,7 +88,7 @@ class Reference(Record, tag="Reference"):
         )
 
 
-def _proportional_sample(data: Labelled, size: int) -> Labelled:
+def proportional_sample(data: Labelled, size: int) -> Labelled:
     """About so many rows. Unweighted ones are drawn whatever their class, and so stay unweighted,
     which spares them an indirect sort."""
     if data.weights is not None and np.ptp(data.weights):
