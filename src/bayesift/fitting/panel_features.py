@@ -1,23 +1,28 @@
-"""The features by which columns compete for a panel: values, and class shares by bin or word."""
+"""The features by which columns compete for a panel: values, and class shares by bin or word.
+
+The rows have weights, and are in the order of their classes.
+"""
 
 import math
-from collections.abc import Iterable
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri, softmax
 
-from bayesift.arrays import Array, Floats, Ints, ints, ratio
+from bayesift.arrays import Array, Floats, Ints, Longs, Singles, ints, ratio, starts_of
+from bayesift.compute.forward_selection import read_numbers, sum_runs
+from bayesift.compute.threads import parallel_map, spans
 from bayesift.fitting.calendar import fit_calendar
 from bayesift.fitting.credence import independent_units
 from bayesift.fitting.steps import derived
+from bayesift.table.block import PIECE
 from bayesift.table.folds import in_folds, units
+from bayesift.table.grid import Layout
 from bayesift.table.labelled import Labelled
 from bayesift.table.ngrams import LEAST_ROWS, Characters, Ngrams
 
-BINS = 8  # of a number, for a shape that is no straight line
+NORMAL_SCORES, VALUES = 0, 1  # the readings of a number: by its rank, and with far outliers clipped
 MOST_SHARES = 8  # classes whose share of a bin is a feature
 MOST_VALUES = 2**23  # rows x numbers; beyond them a first screen keeps the most informative
 MOST_CHARACTERS = 2**22  # of a column of text; beyond them only the documents' starts are read
@@ -25,37 +30,80 @@ TEXT_FOLDS = 5
 
 
 class Features(NamedTuple):
-    """Rows x features of `values`. Each has a `reliability`: the factor that takes from its class
-    differences what it owes to having seen the labels.
+    """Readings x features x rows of `values`. Each feature has a `reliability`: the factor that
+    takes from its class differences what it owes to having seen the labels.
 
     `owners` has their table positions. `panel_features` gives two rows of them, which differ only
     for the time between two dates.
     """
 
-    values: Floats
+    values: Singles
     owners: Ints
     reliability: Floats
 
-    def beside(self, other: "Features") -> "Features":
-        pairs: Iterable[Any] = zip(self, other, strict=True)
-        return Features(*map(np.hstack, pairs))
+    @staticmethod
+    def alike(values: Array, owners: Ints, reliability: Floats) -> "Features":
+        """From features x rows that are the same in both readings."""
+        return Features(np.array([values, values], np.float32), owners, reliability)
+
+    @property
+    def lines(self) -> Singles:
+        """The features of one reading, and then of the other."""
+        return self.values.reshape(-1, self.values.shape[2])
 
 
-def panel_features(rows: Labelled, texts: bool, dates: bool) -> dict[str, Features]:
-    """The features of each reading, for a model that may use the words of `texts`, and the
-    calendar features of `dates`."""
+class FeatureMoments(NamedTuple):
+    """Paths x classes of `shares`. Paths x features of `centres`, and of the variance in `total`
+    and `between` classes. Paths x classes x features of how far the class means lie `apart` from
+    the centre. A constant feature has a total of exactly 0."""
+
+    shares: Floats
+    centres: Floats
+    apart: Floats
+    total: Floats
+    between: Floats
+
+
+def class_moments(values: Singles, lines: Longs, rows: Labelled, weights: Floats) -> FeatureMoments:
+    """Of paths x `lines` of the values, under paths x rows of `weights` that sum to 1."""
+    sizes = np.bincount(rows.labels, minlength=len(rows.classes))
+    sums, squares = weighted_sums(values, lines, weights, sizes)
+    shares = np.array([np.bincount(rows.labels, each, len(sizes)) for each in weights])
+    centres = sums.sum(axis=1)
+    apart = ratio(sums, shares[:, :, None]) - centres[:, None]
+    total, between = squares - np.square(centres), (shares[:, None] @ np.square(apart))[:, 0]
+    return FeatureMoments(shares, centres, apart, total * (total > 1e-12 * squares), between)
+
+
+def weighted_sums(
+    values: Singles, lines: Longs, weights: Floats, sizes: Any
+) -> tuple[Floats, Floats]:
+    """The sums and squares of `sum_runs`, for runs of rows of these `sizes`."""
+    sums, squares = np.empty((len(lines), len(sizes), lines.shape[1])), np.empty(lines.shape)
+    sum_runs(values, lines, starts_of(sizes), weights, sums, squares)
+    return sums, squares
+
+
+def panel_features(rows: Labelled, texts: bool, dates: bool, n_jobs: int | None) -> Features:
+    """For a model that may use the words of `texts`, and the calendar features of `dates`."""
     schema = rows.schema
-    sources = np.tile(np.arange(len(schema.names), dtype=np.int32), (2, 1))
+    sources = np.array([range(len(schema.names))] * 2, np.int32)
     if dates and (calendar := fit_calendar(rows)):
         sources = ints([(each[0], each[-1]) for each in calendar.sources(schema)]).T
         rows = derived(rows, [calendar])
-    written, readings = [*map(schema.names.index, schema.texts)], _readings(rows)
-    words = [_word_shares(rows, at) for at in written] if texts and units(rows) > 1 else []
-    for name, features in readings.items():
-        features.reliability[np.isin(features.owners, written) & (not texts)] = 0
-        features = reduce(Features.beside, words, features)
-        readings[name] = features._replace(owners=sources[:, features.owners])
-    return readings
+    parts, written = _number_features(rows, n_jobs), [*map(schema.names.index, schema.texts)]
+    if len(categories := ints(rows.schema.categorical)):
+        parts += _class_shares(rows, ints(rows.block.codes.T + 1), categories, None)
+    if texts and units(rows) > 1:
+        parts += [_word_shares(rows, at) for at in written]
+    features = parts[0] if len(parts) == 1 else Features(*map(np.hstack, zip(*parts, strict=True)))
+    if written and not texts:
+        features.reliability[np.isin(features.owners, written)] = 0
+    return features._replace(owners=sources[:, features.owners])
+
+
+def _largest_classes(shares: Floats) -> Array:
+    return np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_SHARES)]
 
 
 def _word_shares(rows: Labelled, column: int) -> Features:
@@ -67,7 +115,7 @@ def _word_shares(rows: Labelled, column: int) -> Features:
     _, places, counts = np.unique(ngrams.hashes, return_inverse=True, return_counts=True)
     held = sparse.csr_array((np.ones(len(places)), places, ngrams.starts), (len(rows), len(counts)))
     held, shares = held[:, np.flatnonzero(counts >= LEAST_ROWS)], rows.class_shares
-    largest = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_SHARES)]
+    largest = _largest_classes(shares)
     members, rows = rows.labels == largest[:, None], in_folds(rows, TEXT_FOLDS)
     scores = np.zeros((len(rows), len(largest)))
     for test in (rows.folds == fold for fold in range(min(TEXT_FOLDS, units(rows)))):
@@ -76,37 +124,40 @@ def _word_shares(rows: Labelled, column: int) -> Features:
         overall = (counts.sum(axis=0) + 1) / (counts.sum() + counts.shape[1])
         counts += counts.shape[1] * overall
         scores[test] = held[test] @ np.log(counts / counts.sum(axis=1, keepdims=True)).T
-    values = softmax(scores, axis=1)[:, : 1 if len(largest) == 2 else None]
-    return Features(values, np.full(values.shape[1], column, np.int32), np.ones(values.shape[1]))
+    values = softmax(scores, axis=1).T[: 1 if len(largest) == 2 else None]
+    return Features.alike(values, np.full(len(values), column, np.int32), np.ones(len(values)))
 
 
-def _readings(rows: Labelled) -> dict[str, Features]:
-    """With the numbers as "normal" scores of their ranks, and as "values" whose far outliers are
-    clipped. A missing number is at the centre of both. The rows have weights."""
+def _number_features(rows: Labelled, n_jobs: int | None) -> list[Features]:
+    """Both readings, with a missing number at their centre, and the class shares of bins."""
     numbers, owners = _numbers(rows)
-    missing = np.isnan(numbers)
-    ranks = _midranks(np.where(missing, np.inf, numbers))
-    ranks = np.where(missing, 0.5, (ranks - 0.5) / (~missing).sum(axis=0).clip(1))
-    scores, exact = ndtri(ranks), np.ones(len(owners))
-    slots = np.where(missing, 0, 1 + (BINS * ranks).astype(np.int32))
-    shares = _class_shares(rows, slots, owners, _explained(rows, scores))
-    if len(categories := ints(rows.schema.categorical)):
-        shares = shares.beside(_class_shares(rows, rows.block.codes + 1, categories, None))
-    return {
-        "normal": Features(scores, owners, exact).beside(shares),
-        "values": Features(_clipped(numbers, ranks), owners, exact).beside(shares),
-    }
+    slots = np.zeros(numbers.shape[::-1], np.int32)
+    values = np.zeros((2, *slots.shape), np.float32)
+    features = [Features(values, owners, np.ones(len(owners)))]
+    if not len(owners):
+        return features
+    quantiles = ndtri(np.arange(2 * len(rows) + 1) / (2 * len(rows)))
+
+    def read(run: slice) -> None:
+        lines, work = np.ascontiguousarray(numbers[:, run].T), np.empty(len(rows))
+        read_numbers(lines, _rough_order(lines), quantiles, work, slots[run], *values[:, run])
+
+    parallel_map(read, spans(len(owners), 2 * slots.size // PIECE), n_jobs)
+    weights = rows.row_weights[None] / rows.row_weights.sum()
+    scores = class_moments(values[NORMAL_SCORES], np.arange(len(owners))[None], rows, weights)
+    return features + _class_shares(rows, slots, owners, ratio(scores.between, scores.total)[0])
 
 
-def _midranks(numbers: Floats) -> Floats:
-    """Within each column, from 1. scipy.stats has them too, but is slow to import."""
-    lines, rows = np.ascontiguousarray(numbers.T), len(numbers)
-    order = (lines.argsort() + rows * np.arange(len(lines))[:, None]).ravel()
-    ordered, starts = lines.take(order), np.ones(lines.size + 1, bool)
-    starts[1:-1], starts[::rows] = ordered[1:] != ordered[:-1], True
-    sizes, ranks = np.diff(firsts := np.flatnonzero(starts)), np.empty(lines.size)
-    ranks[order] = (firsts[:-1] % rows + (sizes + 1) / 2).repeat(sizes)
-    return np.ascontiguousarray(ranks.reshape(lines.shape).T)
+def _rough_order(lines: Floats) -> Longs:
+    """Each line's order, but for numbers that differ only in their last bits. Those are replaced
+    by the number's position, since a plain sort takes a quarter of the time of an indirect one."""
+    last_bits = (1 << lines.shape[1].bit_length()) - 1
+    keys: Longs = np.fmin(lines, np.finfo(float).max).view(np.int64)
+    keys &= ~last_bits
+    keys |= np.arange(lines.shape[1])
+    keys.view(np.float64).sort()
+    keys &= last_bits
+    return keys
 
 
 def _numbers(rows: Labelled) -> tuple[Floats, Ints]:
@@ -127,57 +178,33 @@ def _explained(rows: Labelled, numbers: Any) -> Floats:
     else:
         centres = np.nansum(numbers, axis=0) / (~np.isnan(numbers)).sum(axis=0).clip(1)
         numbers = np.nan_to_num(numbers - centres, copy=False)
-    sums = (members := _members(rows)) @ numbers
+    weights, places = rows.row_weights / rows.row_weights.sum(), (rows.labels, np.arange(len(rows)))
+    members = sparse.csr_array((weights, places), (len(rows.classes), len(rows)))
+    sums = members @ numbers
     sums = sums.toarray() if sparse.issparse(sums) else sums
     chance = np.square(sums.sum(axis=0))
     between = ratio(np.square(sums), rows.class_shares[:, None]).sum(axis=0) - chance
-    return ratio(between, members.sum(axis=0) @ (numbers * numbers) - chance)
+    return ratio(between, weights @ (numbers * numbers) - chance)
 
 
-def _members(rows: Labelled) -> sparse.csr_array:
-    """Classes x rows of weights that sum to 1."""
-    weights, shape = rows.kernel_weights, (len(rows.classes), len(rows))
-    return sparse.csr_array((weights / weights.sum(), (rows.labels, np.arange(len(rows)))), shape)
-
-
-def _clipped(numbers: Floats, ranks: Floats) -> Floats:
-    """On a scale of about 1, and within twice the span of the middle 80% beyond that span. A column
-    without such a span is not clipped."""
-    low = np.fmax.reduce(np.where(ranks <= 0.1, numbers, np.nan), axis=0, initial=-np.inf)
-    high = np.fmin.reduce(np.where(ranks >= 0.9, numbers, np.nan), axis=0, initial=np.inf)
-    low = np.fmax(low, np.fmin.reduce(numbers, axis=0))
-    high = np.fmin(high, np.fmax.reduce(numbers, axis=0))
-    with np.errstate(invalid="ignore", over="ignore"):
-        middle, half = low / 2 + high / 2, high / 2 - low / 2
-        scaled = ((numbers - middle) / np.where(half > 0, half, np.inf)).clip(-5, 5)
-    missing = np.isnan(scaled)
-    means = np.nansum(scaled, axis=0) / (~missing).sum(axis=0).clip(1)
-    return np.where(missing, 0.0, scaled - means)
-
-
-def _class_shares(rows: Labelled, slots: Array, owners: Ints, linear: Floats | None) -> Features:
-    """For rows x columns of slots, the largest classes' shares of each row's slot.
+def _class_shares(
+    rows: Labelled, slots: Ints, owners: Ints, linear: Floats | None
+) -> list[Features]:
+    """For columns x rows of slots, the largest classes' shares of each row's slot, if any tell.
 
     A category's chi-squared must pass its degrees of freedom, by two of the standard errors that it
     has beyond those of a single one. That of a number must pass what its `linear` share of variance
     gives, by more than chance allows the best of so many columns.
     """
-    sizes, shares, size = (
-        slots.max(axis=0, initial=0) + 1,
-        rows.class_shares,
-        independent_units(rows),
-    )
-    starts = sizes.cumsum() - sizes
-    places, weights = slots + starts, rows.kernel_weights / rows.kernel_weights.sum()
-    totals = np.bincount(places.ravel(), weights.repeat(len(owners)), sizes.sum())
-    largest = np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_SHARES)]
-    lifts = np.zeros((len(largest), len(totals)))
-    for lift, k in zip(lifts, largest, strict=True):
-        own = rows.labels == k
-        counts = np.bincount(places[own].ravel(), weights[own].repeat(len(owners)), len(totals))
-        lift[:] = ratio(counts, totals) - shares[k]
-    if not len(owners):
-        return Features(np.empty((len(rows), 0)), owners, np.empty(0))
+    shares, size = rows.class_shares, independent_units(rows)
+    largest = _largest_classes(shares)
+    layout = Layout.of(slots.max(axis=1) + 1, np.arange(len(slots))[:, None])
+    cells = np.full(len(shares), len(largest), np.int32)  # the other classes are counted as one
+    cells[largest] = range(len(largest))
+    counts, starts = np.zeros((len(largest) + 1, layout.starts[-1])), layout.starts[:-1]
+    layout.add_counts(slots, cells[rows.labels], rows.row_weights / rows.row_weights.sum(), counts)
+    totals = counts.sum(axis=0)
+    lifts = ratio(counts[:-1], totals) - shares[largest, None]
     chi_squared = size * np.add.reduceat(1 / shares[largest] @ np.square(lifts) * totals, starts)
     slots_used = np.add.reduceat((totals > 0).astype(int), starts)
     chance = (slots_used - 1.0) * (contrasts := max(len(largest) - 1, 1))
@@ -186,8 +213,9 @@ def _class_shares(rows: Labelled, slots: Array, owners: Ints, linear: Floats | N
     else:
         surprise = math.log(20 * len(owners))
         needed = size * linear + chance + 2 * np.sqrt(chance * surprise) + 2 * surprise
-    kept = np.flatnonzero(chi_squared > needed + 1e-9)
-    lifts = lifts[: 1 if len(lifts) == 2 else None]
-    values = np.concatenate([lift[places[:, kept]] for lift in lifts], axis=1)
-    reliability = np.sqrt(1 - chance[kept] / chi_squared[kept])
-    return Features(values, np.tile(owners[kept], len(lifts)), np.tile(reliability, len(lifts)))
+    if not len(kept := np.flatnonzero(chi_squared > needed + 1e-9)):
+        return []
+    lifts, places = lifts[: 1 if len(lifts) == 2 else None], slots[kept] + starts[kept, None]
+    values = lifts.astype(np.float32).take(places, axis=1).reshape(-1, len(rows))
+    reliability = np.tile(np.sqrt(1 - chance[kept] / chi_squared[kept]), len(lifts))
+    return [Features.alike(values, np.tile(owners[kept], len(lifts)), reliability)]
