@@ -67,6 +67,8 @@ def effects(result: Any, classes: Sequence[Any] | None = None) -> Figure:
         f"Effect curves: {pair.probability}, averaged over {len(rows):,} rows that are all given "
         "one value of a column and keep their others. The most important columns come first. "
         "The curves describe the model, and are not to be added up."
+        + " A date's curve leaves out any cycle of hours, weekdays or seasons too short to draw."
+        * any(study.is_dated(ticks.at) for ticks in columns)
     )
     return figure
 

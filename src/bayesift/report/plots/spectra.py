@@ -9,6 +9,7 @@ from bayesift.arrays import Floats, ratio
 from bayesift.model.reference import LEAST_UNITS
 from bayesift.report import style
 from bayesift.report.study import NothingToDraw, Study
+from bayesift.table.labelled import Labelled
 from bayesift.table.wavelengths import wavelengths_in
 
 MOST_SPECTRA = 3  # runs of columns that are drawn, each in up to three panels
@@ -43,14 +44,11 @@ def spectra(result: Any) -> Figure:
     relies = study.result.model is not None and study.beats_chance
     key = [(style.label(study.names[k], 22), style.colour(at)) for at, k in enumerate(shown)]
     figure, every = style.panels((2 + relies) * len(runs), 1, style.FULL, 1.3, MARGINS, key)
-    members = np.equal.outer(shown, rows.labels) * rows.kernel_weights
     panels = iter(every)
     for run in runs:
         columns = list(rows.schema.numeric[run.start : run.stop])
         places, title = _axis([rows.schema.names[at] for at in columns])
-        curves = rows.block.numbers[:, run.start : run.stop].clip(-1e100, 1e100)
-        weights = members @ ~np.isnan(curves)
-        means = np.where(weights > 0, ratio(members @ np.nan_to_num(curves), weights), np.nan)
+        means = _class_means(rows, shown, run)
         differences = {"Mean spectrum of each class": 0, "Less their average": means.mean(axis=0)}
         for heading, base in differences.items():
             axes = next(panels)
@@ -73,6 +71,14 @@ def spectra(result: Any) -> Figure:
         + study.sample_note(len(rows))
     )
     return figure
+
+
+def _class_means(rows: Labelled, classes: list[int], run: range) -> Floats:
+    """Classes x the numbers in the `run` of slots, over the values that are present."""
+    members = np.equal.outer(classes, rows.labels) * rows.kernel_weights
+    curves = rows.block.numbers[:, run.start : run.stop].clip(-1e100, 1e100)
+    weights = members @ ~np.isnan(curves)
+    return np.where(weights > 0, ratio(members @ np.nan_to_num(curves), weights), np.nan)
 
 
 def _axis(names: list[str]) -> tuple[Floats, str]:
