@@ -206,3 +206,26 @@ def test_a_table_in_blocks_has_such_units_too(kind, tmp_path, monkeypatch):
         result = bs.evaluate("qda", path, "y")
     assert result.accuracy_interval[0] < 0.5 < result.accuracy_interval[1]
     assert bs.evaluate("qda", path, "y", find_units=False).accuracy > result.accuracy + 0.05
+
+
+def test_rows_grouped_in_no_order_have_no_units():
+    """As bills are by the day of the week, in which the class and the columns both differ."""
+    random = np.random.default_rng(0)
+    day = random.integers(4, size=40).repeat(20)
+    X = pl.DataFrame(2 * random.normal(size=(4, 5))[day] + random.normal(size=(800, 5)))
+    X = X.with_columns(day=np.array(["Thu", "Fri", "Sat", "Sun"])[day])
+    assert units_of(X, (day + (random.random(800) < 0.05)) % 2) is None
+
+
+def test_a_table_sorted_by_bands_of_a_measurement_has_no_units():
+    X, y = independent(random := np.random.default_rng(0), 4000)
+    order = np.lexsort([random.random(4000), y := random.integers(2, size=4000), X[:, 0].round()])
+    assert units_of(X[order], y[order]) is None
+
+
+def test_parallel_series_are_not_stated_to_be_worse_than_guessing():
+    """Three stations share their weather, so a season left out of one misleads."""
+    weather = series(random := np.random.default_rng(0), 2000, memory=0.99)[0]
+    X, y = np.tile(weather, (3, 1)) + random.normal(0, 0.2, (6000, 6)), np.arange(3).repeat(2000)
+    with pytest.warns(bs.Notice, match="as far along"):
+        assert 0.29 < bs.evaluate(KNeighborsClassifier(5), X, y, cv=5).accuracy < 0.38

@@ -30,8 +30,9 @@ BANDS = 64  # bounds the columns; more are summed in runs
 COMPONENTS, PAIRS_EACH = 16, 16  # more principal components than the first need so many pairs each
 SCALING_ROWS, FARTHEST = 100, 10.0  # give the deciles; values are held within so many of their span
 CLEAR = 4.0  # standard errors, beyond which the likeness of neighbours is no chance
-LEAST_LIKENESS = 0.5  # times the labels' autocorrelation
-# The next two leave out the strongest factor, which may be an order that the table was sorted in.
+# The strongest factor may be an order that the table was sorted in. It counts as the second does
+# toward this bound on the likeness times the labels' autocorrelation. The next two omit it.
+LEAST_LIKENESS = 0.5
 # Labels with an autocorrelation of LONG_RUNS have so few runs that a slight likeness flatters.
 LEAST_IN_LONG_RUNS, LONG_RUNS = 0.1, 0.95
 LEAST_IF_SORTED, SORTED_RUNS = 0.7, 2  # where sorting by class explains so many runs of each
@@ -79,11 +80,12 @@ class Factors(NamedTuple):
         """From 1 up, it is enough to flatter, beside labels of this autocorrelation."""
         if not (likeness := self.likeness):
             return 0.0
-        others = likeness - float(self.correlations[-1]) ** 2
+        second, first = np.square(np.append(0, self.correlations)[-2:].clip(0)).tolist()
+        others = likeness - first
         if few_runs:
             return others / LEAST_IF_SORTED
         in_long_runs = others / LEAST_IN_LONG_RUNS * (persistence >= LONG_RUNS)
-        return max(likeness * persistence / LEAST_LIKENESS, in_long_runs)
+        return max((others + second) * persistence / LEAST_LIKENESS, in_long_runs)
 
 
 class Dependence(NamedTuple):

@@ -13,6 +13,7 @@ import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints
 from bayesift.table.checks.autocorrelation import (
+    SORTED_RUNS,
     Dependence,
     Factors,
     residuals_of,
@@ -40,20 +41,26 @@ FEWEST_RUNS, MOST_ACROSS, LAGS = 4, 0.3, 6
 
 @dataclass(frozen=True, eq=False)
 class Consecutive:
-    """Units that begin at the rising `starts`, in the rows that were `seen`. Later rows of a table
-    in blocks are cut as a series is, by their positions and the dependence's `reach`."""
+    """Units that begin at the rising `starts`, in the rows that were `seen`. Runs that have one of
+    the `numbers` in common are one unit. Later rows of a table in blocks are cut as a series is, by
+    their positions and the dependence's `reach`."""
 
     starts: Array
     seen: int
     reach: int
     found: str
+    numbers: Array | None = None
 
     def hashes(self, data: Labelled, start: int) -> Array:
         starts, end = self.starts, start + len(data)
         if end > self.seen:
             later = _snapped(self._later_starts(end), data.labels, start, self.reach)
             starts = np.append(starts, later.clip(self.seen))
-        return mixed(starts.searchsorted(np.arange(start, end), "right").astype(np.uint64))
+        units = starts.searchsorted(np.arange(start, end), "right")
+        if self.numbers is not None:
+            later = np.arange(len(self.numbers), len(starts))
+            units = 1 + np.append(self.numbers, later)[units - 1]
+        return mixed(units.astype(np.uint64))
 
     def among(self, units: Units) -> Units:
         return replace(units, rule=self, large=self.seen > LARGE * len(self.starts))
@@ -73,16 +80,29 @@ def find_consecutive(data: Labelled) -> Consecutive | None:
     """From a whole table, or from the first rows of one. None if their order shows nothing."""
     if (dependence := serial_dependence(data)) is None:
         return None
-    rows, reach, labels = len(data), dependence.reach, data.labels
+    rows, reach, labels, numbers = len(data), dependence.reach, data.labels, None
     if (starts := _change_points(data, dependence)) is not None:
         return Consecutive(_with_classes_apart(starts, labels), rows, reach, REPLICATES)
-    grid = np.arange(length := _block_length(rows, reach), rows - length // 2, length)
-    starts = _with_classes_apart(np.union1d(0, _snapped(grid, labels, 0, reach)), labels)
-    runs = np.bincount(labels[_run_starts(labels)])
-    short = ((runs == 1) & (np.bincount(labels) < PIECES * SHORTEST * reach)).any()
+    if 1 < len(runs := _run_starts(labels)) <= SORTED_RUNS * len(data.classes):
+        starts, numbers = _aligned_blocks(runs, rows, reach)
+    else:
+        grid = np.arange(length := _block_length(rows, reach), rows - length // 2, length)
+        starts = _with_classes_apart(np.union1d(0, _snapped(grid, labels, 0, reach)), labels)
+    alone = np.bincount(labels[runs]) == 1
+    short = (alone & (np.bincount(labels) < PIECES * SHORTEST * reach)).any()
     mean = int(float(f"{rows / len(starts):.2g}"))
     found = f"{SERIES}{ONE_RUN * int(short)} Each block of about {mean:,} rows"
-    return Consecutive(starts, rows, reach, found)
+    found += "" if numbers is None else ", with those as far along the other classes' runs,"
+    return Consecutive(starts, rows, reach, found, numbers)
+
+
+def _aligned_blocks(runs: Array, rows: int, reach: int) -> tuple[Array, Array]:
+    """The starts and the units of a table sorted by class, whose runs are cut alike. If those are
+    parallel series, a season left out of only one would be known from the wrong classes alone."""
+    sizes = np.diff(runs, append=rows)
+    count = int(np.clip(np.median(sizes) // (SHORTEST * reach), FEWEST_BLOCKS, BLOCKS))
+    starts = runs[:, None] + sizes[:, None] * np.arange(count) // count
+    return starts.ravel(), np.tile(np.arange(count), len(runs))
 
 
 def with_sets_whole(runs: Ints, sets: Ints) -> Ints:

@@ -10,6 +10,7 @@ import numpy as np
 
 from bayesift.arrays import Array, Flags, Floats, Ints, ratio
 from bayesift.table.block import Block
+from bayesift.table.spectra import LARGEST
 
 MOST_PARTS = 6  # that were sorted apart, so that a key starts again or turns between them
 MOST_AGAINST = 0.2  # of a key's other steps go against its direction
@@ -17,6 +18,8 @@ MOST_AGAINST = 0.2  # of a key's other steps go against its direction
 # then sorts many parts, or only some of the rows.
 LEAST_EXCESS, CLEAR = 0.3, 4.0
 MOST_CHANGES = 0.4  # of the steps; a key that changes more often is taken as continuous
+MOST_CELLS = 48  # with the columns by which rows are grouped in no order, as by day of the week
+STEADY = 0.6  # such a column changes under this share of the times that it would if shuffled
 DEGREE = 3  # of the polynomial in a continuous key's ranks, on which the columns are regressed
 
 
@@ -34,6 +37,7 @@ class SortKeys(NamedTuple):
         then within the strata too."""
         numbers, codes = block.numbers, block.codes
         values = np.column_stack([numbers, codes, *map(_by_first_appearance, codes.T)])
+        values = values.clip(-LARGEST, LARGEST)
         keys, cells, continuous = np.zeros(values.shape[1], bool), strata, []
         ties, by_stratum = np.zeros(len(strata), int), False
         while True:
@@ -53,7 +57,9 @@ class SortKeys(NamedTuple):
                 cells, ties = _crossed(cells, levels), _crossed(ties, runs_of(levels))
         width = block.width
         keys[numbers.shape[1] : width] |= keys[width:]
-        return SortKeys(keys[:width], cells, np.nan_to_num(values[:, continuous]))
+        grouping, groups = _grouping_columns(values[:, :width], keys[:width], cells)
+        keys[grouping] = True
+        return SortKeys(keys[:width], groups, np.nan_to_num(values[:, continuous]))
 
     def residuals(self, values: Floats, labels: Ints) -> Floats:
         """Rows x columns about their cells' means, and then about each class's least-squares fit
@@ -84,6 +90,22 @@ def runs_of(values: Array) -> Ints:
     runs = np.zeros(len(values), np.int32)
     np.cumsum(values[1:] != values[:-1], out=runs[1:])
     return runs
+
+
+def _grouping_columns(values: Floats, keys: Flags, cells: Array) -> tuple[list[int], Array]:
+    """The other columns whose few levels come in runs, the steadiest first, and the `cells` as they
+    divide them. So few cells are strata that new rows will share, and cannot single out a unit."""
+    changes = (values[1:] != values[:-1]).mean(axis=0)
+    found = []
+    for column in np.flatnonzero((changes > 0) & (changes <= MOST_CHANGES) & ~keys).tolist():
+        _, levels, counts = np.unique(values[:, column], return_inverse=True, return_counts=True)
+        if (of_chance := changes[column] / (1 - counts @ counts / len(levels) ** 2)) < STEADY:
+            found.append((of_chance, column, levels))
+    columns: list[int] = []
+    for _, column, levels in sorted(found):
+        if (crossed := _crossed(cells, levels)).max() < MOST_CELLS:
+            columns, cells = [*columns, column], crossed
+    return columns, cells
 
 
 def _by_first_appearance(codes: Array) -> Array:
