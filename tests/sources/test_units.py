@@ -386,3 +386,12 @@ def test_a_dropped_id_still_gives_the_units(tmp_path):
     table[120:].write_csv(test := tmp_path / "test.csv")
     with pytest.raises(bs.InputError, match="of a subject in 'patient_id'"):
         bs.evaluate("naive", path, "label", drop="patient_id", test=test)
+
+
+def test_rows_that_line_up_because_columns_are_sums_are_not_interpolated():
+    """Each price is a fee plus the cost of the distance, which most rows share with others."""
+    random = np.random.default_rng(0)
+    distance, fees = random.exponential(50, (1200, 1)), random.normal(50, 20, (15, 5))
+    X, y = distance + fees[random.integers(15, size=1200)], random.integers(2, size=1200)
+    X = np.r_[X, random.normal(100, 50, (1200, 5))]
+    assert bs.evaluate("lda", X, np.r_[y, y]).accuracy < 0.55

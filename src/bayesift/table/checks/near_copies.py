@@ -44,8 +44,8 @@ QUICK_PAIRS, THOROUGH_PAIRS, MOST_ROWS = 2**22, 2**26, 2**21
 DRAWN_FROM = 2048  # scattered rows, among which the probes favour rare classes
 FEW_ROWS = 2**15  # the probes are compared with so many at once
 SETTLED = 0.002  # of the rows; a tree that changes the twins of fewer is the last
-# So many of the first probes lie between two rows, with a cosine this near -1. With a mean cosine
-# beyond the last, all the rows lie along one curve.
+# So many of the first probes lie between two rows, with a cosine this near -1. If three quarters
+# have a mean cosine beyond the last, the rows lie along one curve.
 FEWEST_BETWEEN, STRAIGHT, MOST_ALIGNED = 2, 1e-7, 0.7
 INTERPOLATED = (
     "Many rows lie exactly between two others, as those made by SMOTE do. Each then gives its "
@@ -143,8 +143,21 @@ class _Probes:
         exact = steps.astype(np.float64)
         exact *= np.count_nonzero(steps, axis=2, keepdims=True) > FEWEST_COLUMNS
         exact /= np.linalg.norm(exact, axis=2, keepdims=True) + 1e-300
-        between = (exact @ exact.swapaxes(1, 2)).min(axis=(1, 2)) < STRAIGHT - 1
-        return bool(between.sum() >= FEWEST_BETWEEN and np.abs(cosines).mean() < MOST_ALIGNED)
+        opposed = (exact @ exact.swapaxes(1, 2)).min(axis=2)
+        between = np.flatnonzero(opposed.min(axis=1) < STRAIGHT - 1)
+        lines = exact[between, opposed[between].argmin(axis=1)]
+        # Where some columns are sums of others, rows line up too, but on parallel lines.
+        offsets = self.points[:, None].astype(np.float64) - self.points[between]
+        on_line = _are_parallel((offsets * lines).sum(axis=2), np.linalg.norm(offsets, axis=2))
+        alone = ~(_are_parallel(exact @ lines.T, 1).any(axis=1) & ~on_line).any(axis=0)
+        if alone.sum() < max(FEWEST_BETWEEN, len(between) / 2):
+            return False
+        aligned = np.quantile(np.abs(cosines).mean(axis=(1, 2)), 0.25)
+        return bool(aligned < MOST_ALIGNED and not _are_parallel(lines @ lines[0], 1).all())
+
+
+def _are_parallel(products: Floats, lengths: Floats | float) -> Flags:
+    return np.abs(products) >= (1 - 100 * STRAIGHT) * lengths
 
 
 class _Search:
@@ -225,10 +238,12 @@ def find_near_copies(data: Labelled, coverage: float = 1, thorough: bool = True)
     search = _Search(probed, True, coverage * len(probed) / len(data), pairs)
     if (first := search.probe(probed, FIRST_PROBES)) is None:
         return NearCopies()
+    more = search.probe(probed, PROBES) if first.are_interpolated() else None
+    interpolated = more is not None and more.are_interpolated()
     if (nearness := search.nearness(probed, first)) is None:
-        return NearCopies(None, first.are_interpolated())
+        return NearCopies(None, interpolated)
     known = _Known(search.space, _measured(data), True)
     twins = known.twins(np.ascontiguousarray(known.points), known.labels, nearness.joining)
     itself, (rows, ranks) = np.arange(len(twins)), np.nonzero(twins >= 0)
     units = joined(ints(np.append(itself, rows)), ints(np.append(itself, twins[rows, ranks])))
-    return NearCopies(units[: len(twins)][known.places], first.are_interpolated())
+    return NearCopies(units[: len(twins)][known.places], interpolated)
