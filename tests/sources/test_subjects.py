@@ -127,3 +127,32 @@ def test_an_array_with_the_numbers_of_its_subjects_is_refused(at):
         bs.evaluate("naive", X, y)
     assert_whole(bs.evaluate("naive", X, y, groups=unit).folds, unit)
     assert bs.evaluate("naive", X, y, find_units=False).data.groups is None
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_repeated_measures_have_subjects_though_their_rows_are_not_alike(as_text):
+    random = np.random.default_rng(0)
+    cow, week = np.divmod(random.permutation(480), 8)
+    table = pl.DataFrame({"cow": cow, "week": week, "protein": random.normal(size=480)})
+    table = table.with_columns(diet=random.integers(3, size=60)[cow])
+    table = table.with_columns(cow=pl.format("B{}", "cow")) if as_text else table
+    result = bs.evaluate("auto", table, "diet", cv=4)
+    assert_whole(result.folds, cow)
+    assert result.accuracy < 0.5
+
+
+def test_a_code_that_decides_the_class_and_a_grid_of_doses_are_features():
+    random = np.random.default_rng(0)
+    code, (dose, plate) = random.integers(40, size=480), np.divmod(np.arange(480), 8)
+    table = pl.DataFrame({"code": np.char.add("c", code.astype(str)), "dose": dose, "plate": plate})
+    assert not open_dataset(table.with_columns(y=code % 2), "y").grouped
+    assert not open_dataset(table.with_columns(y=dose > 25), "y").grouped
+
+
+@pytest.mark.parametrize(
+    ("name", "found"), [("childid", True), ("cow_id", True), ("infant", False)]
+)
+def test_a_creature_names_subjects_only_with_an_id(name, found):
+    table, unit, _ = replicates(60, 4, spread=30)
+    table = table.with_columns(pl.Series(name, 3 * unit), label=np.arange(240) % 2)
+    assert open_dataset(table, "label").grouped == found

@@ -24,6 +24,11 @@ _SUBJECT_WORDS = {
     *("specimen", "case", "record", "account", "member", "employee", "passenger", "name"),
     *("volunteer", "proband", "individual", "applicant", "borrower", "pat", "mrn", "ssn"),
 }
+# Alone these may name a count or a measurement, as infant mortality or a pupil's size.
+_SUBJECTS_WITH_ID = {
+    *("child", "infant", "mother", "family", "pupil", "teacher", "worker", "player", "driver"),
+    *("cow", "calf", "pig", "sheep", "horse", "dog", "rat", "bird", "chick", "fish", "tree"),
+}
 _CODE_WORDS = {"id", "code", "type", "zip", "zipcode", "postcode", "category", "class"}
 _AMOUNT_WORDS = {"of", "count", "n", "total", "age", "size", "weight", "score", "type", "class"}
 _ANY_WORD = re.compile("|".join(sorted({*_ID_WORDS, *_COUNTER_WORDS, *_SUBJECT_WORDS, "#"})))
@@ -49,7 +54,7 @@ def named_as_identifier(name: str) -> bool:
     words = _words(name.replace("__index_level_", "index"))
     if not words or _AMOUNT_WORDS.intersection(words):
         return False
-    if words[-1] in _ID_WORDS or words[0] in _ID_WORDS:
+    if words[-1] in _ID_WORDS or words[0] in _ID_WORDS or _names_creature(words):
         return True
     stems = [word.removesuffix("id") for word in words]
     return all(w in _SUBJECT_WORDS or w in _COUNTER_WORDS or w in ("#", "s") for w in stems)
@@ -169,7 +174,14 @@ def named_as_code(name: str) -> bool:
 def named_as_subject(name: str) -> bool:
     """Such as id, patient_id or sample. A store_id may be a feature."""
     words = _words(name) if named_as_identifier(name) else []
-    return words == ["id"] or any(word.removesuffix("id") in _SUBJECT_WORDS for word in words)
+    stems = (word.removesuffix("id") for word in words)
+    return words == ["id"] or _names_creature(words) or not _SUBJECT_WORDS.isdisjoint(stems)
+
+
+def _names_creature(words: list[str]) -> bool:
+    """Such as child_id or cowid."""
+    name = "".join(words)
+    return name.endswith("id") and name[:-2] in _SUBJECTS_WITH_ID
 
 
 def named_as_subject_id(name: str) -> bool:

@@ -182,14 +182,18 @@ def other_names(subjects: Any, features: Mapping[str, Content]) -> list[str]:
 def behaves_as_subject(
     name: str, content: Content, labels: Ints, encoded: Callable[[Array], Labelled]
 ) -> bool:
-    """Whether each value has one class, and rows that are alike. Mere numbers must also be no
-    measurement, whose neighbouring values have like rows too, nor repeat only in copies."""
+    """Whether each value has one class, and rows that are repeated measures or else alike.
+    Mere numbers must also be no measurement, whose neighbouring values have like rows too, nor
+    repeat only in copies."""
     mere_numbers = not (isinstance(content, tuple) or named_as_identifier(name))
     if (codes := pure_codes(name, content, labels, mere_numbers)) is None:
         return False
     if named_as_identifier(name) and len(codes) <= MOST_REPLICATES * (codes.max() + 1):
         return True
     data, codes = encoded(rows := _drawn(len(labels))), codes[rows]
+    is_dose = mere_numbers and _follow_classes(codes, data.labels)
+    if not is_dose and _are_repeated_measures(data, codes):
+        return True
     if not _are_alike(data, codes, name):
         return False
     if not mere_numbers:
@@ -200,6 +204,28 @@ def behaves_as_subject(
         return False
     firsts = firsts[data.labels[firsts].argsort(kind="stable")]
     return not _are_alike(data[firsts], ints(np.arange(len(firsts)) // 2), name)
+
+
+def _are_repeated_measures(data: Labelled, codes: Ints) -> bool:
+    """Whether some column names occasions, as a visit or a year does: the rows of each value differ
+    in it, though by chance many would agree."""
+    sizes, block = np.bincount(codes + 1)[1:], data.block[np.flatnonzero(codes >= 0)]
+    pairs, codes = sizes @ (sizes - 1) / 2, codes[codes >= 0]
+    for column in (*block.numbers.T[:END_COLUMNS], *block.codes.T[:END_COLUMNS]):
+        _, occasions, counts = np.unique(column, return_inverse=True, return_counts=True)
+        expected = pairs * (counts @ (counts - 1)) / (len(codes) * (len(codes) - 1))
+        agreeing = len(codes) - len(np.unique(codes * np.int64(len(counts)) + occasions))
+        allowed = MOST_DISAGREEMENT * min(expected, len(codes))
+        if expected >= 2 * LEAST_EXPECTED and agreeing <= allowed:
+            return True
+    return False
+
+
+def _follow_classes(codes: Ints, labels: Ints) -> bool:
+    """Whether neighbouring values mostly share their class, as those of a dose do."""
+    classes = labels[np.unique(codes, return_index=True)[1]]
+    shares = np.bincount(classes) / len(classes)
+    return bool(np.mean(classes[1:] != classes[:-1]) < (1 - shares @ shares) / 2)
 
 
 def _recurring(
