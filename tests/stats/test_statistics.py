@@ -22,7 +22,7 @@ from bayesift.stats.frequencies import Frequencies
 from bayesift.stats.moments import Moments
 from bayesift.stats.ngram_counts import NgramCounts
 from bayesift.stats.ranges import Ranges
-from bayesift.stats.scatter import Scatter
+from bayesift.stats.scatter import FEW_FOLDS, Scatter
 from bayesift.stats.statistic import Statistic
 from bayesift.stats.summary import Summary
 from bayesift.stats.sums import Sums
@@ -177,13 +177,24 @@ def test_a_batch_realigns_to_more_levels_and_classes(summarize, frame, cut, empt
 
 
 @every_statistic
-@given(tables, st.integers(1, 7))
+@given(tables, st.sampled_from([1, 2, 3, 4, 7, FEW_FOLDS + 3]))
 def test_a_folds_complement_is_the_other_folds_rows(summarize, data, count):
     folds = np.arange(ROWS, dtype=np.int32) % count
     (complements,) = summary_of(summarize, data.in_folds(folds, count)).complements().parts
     for fold in range(count):
         others = data[np.flatnonzero(folds != fold)]
         assert_same(complements.take(np.array([fold])), summarize(others))
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_many_folds_lose_no_digits_to_an_offset_or_to_the_outlier_left_out(copies):
+    X = np.random.default_rng(0).integers(-1000, 1000, (60, 9)) / 256 + 2.0**30
+    X[17] = 1e20
+    data, folds = Labelled.of(X, np.arange(60) // 45), np.arange(60, dtype=np.int32)
+    summary = summary_of(SUMMARIZE[Scatter], data.in_folds(folds, 60)).complements(copies=copies)
+    others = data[np.flatnonzero((folds != 17) & (folds % copies == 17 % copies))]
+    assert_allclose(summary.parts[0].scatter[17], Scatter.of(others, ()).scatter[0], atol=1e-9)
+    assert summary.weight[17].tolist() == np.bincount(others.labels).tolist()
 
 
 @pytest.mark.parametrize("statistic", [Moments, Scatter])

@@ -42,6 +42,14 @@ def test_one_pass_equals_refitting(kind, cv):
 
 
 @pytest.mark.parametrize("kind", SUMMARY_MODELS)
+@pytest.mark.parametrize("missing", [0, 0.03])
+def test_leaving_one_row_of_numbers_out_equals_refitting(kind, missing):
+    X, y = numbers(40, missing=missing)
+    result = bs.evaluate(kind(), X, y, cv="loo")
+    assert_allclose(result.probabilities, refitted(kind, X, y, result.folds), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", SUMMARY_MODELS)
 def test_wide_tables_and_one_huge_outlier_equal_refitting(kind):
     narrow = numbers(60)
     narrow[0][7, 1] = 1e10

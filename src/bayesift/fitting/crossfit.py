@@ -9,18 +9,20 @@ from bayesift.arrays import Array, Floats, Ints, starts_of
 from bayesift.compute.threads import parallel_map, spans
 from bayesift.fitting.fit import fit, make_plan
 from bayesift.fitting.recipe import Plan, Recipe
-from bayesift.fitting.summarizing import estimate, summarize
+from bayesift.fitting.summarizing import Models, estimate, summarize
 from bayesift.model.model import Model
 from bayesift.stats.summary import Summary
 from bayesift.table.block import PIECE, Block
 from bayesift.table.labelled import Labelled
+
+PAIRED_ROWS = 2  # a fold; so few are scored sooner beside a copy of its arrays than by its model
 
 Write = Callable[[Model, Block, Floats], None]
 
 
 def fold_models(
     recipe: Recipe, data: Labelled, listed: Sequence[Array] = ()
-) -> Iterator[tuple[int, list[Model]]]:
+) -> Iterator[tuple[int, Sequence[Model]]]:
     """Runs of folds, as the first fold's number and a model for each.
 
     A fold's training rows are all the others, unless they are `listed`.
@@ -74,6 +76,15 @@ def score_folds(
     n_jobs: int | None = None,
 ) -> None:
     """Fill `out` by write(model, piece, zeros), each row with the model of its fold."""
+    few = len(block) <= PAIRED_ROWS * len(models) and len(models) > 1
+    if few and isinstance(models, Models) and write is Model.write_probabilities:
+        out[:] = models.paired_probabilities(block, folds)
+        if len(rows := np.flatnonzero(np.isnan(out[:, 0]))):
+            rest = out[rows]
+            score_folds(list(models), block[rows], folds[rows], rest, write, n_jobs)
+            out[rows] = rest
+        return
+    models = list(models)
 
     def work(rows: slice) -> None:
         own = folds[rows]

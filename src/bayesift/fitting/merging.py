@@ -60,7 +60,8 @@ def widen(recipe: Recipe, summary: Summary, schema: Schema, classes: Array) -> S
 
 def estimate_from(recipe: Recipe, summary: Summary) -> list[Model]:
     """A model from each fold of a summary, for a recipe that needs no rows."""
-    return estimate(recipe, recipe.plan(Labelled.empty(summary.schema, summary.classes)), summary)
+    plan = recipe.plan(Labelled.empty(summary.schema, summary.classes))
+    return list(estimate(recipe, plan, summary))
 
 
 def summarizing(recipe: Recipe, repeat: int | None = None, count: int = 1) -> Job:

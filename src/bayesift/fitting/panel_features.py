@@ -68,7 +68,7 @@ def class_moments(values: Singles, lines: Longs, rows: Labelled, weights: Floats
     """Of paths x `lines` of the values, under paths x rows of `weights` that sum to 1."""
     sizes = np.bincount(rows.labels, minlength=len(rows.classes))
     sums, squares = weighted_sums(values, lines, weights, sizes)
-    shares = np.array([np.bincount(rows.labels, each, len(sizes)) for each in weights])
+    shares = np.array([np.bincount(rows.labels, each, len(sizes)) for each in weights], float)
     centres = sums.sum(axis=1)
     apart = ratio(sums, shares[:, :, None]) - centres[:, None]
     total, between = squares - np.square(centres), (shares[:, None] @ np.square(apart))[:, 0]

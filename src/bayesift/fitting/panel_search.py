@@ -64,10 +64,10 @@ class ForwardSearch:
     def _screen(self, most: int) -> None:
         """Keep the features that have the lowest bounds on their own."""
         kept = np.sort(self._bounds(self.means).argsort(kind="stable")[:, :most])
-        arrays = self.lines, self.centres, self.usable, self.scale
-        self.lines, self.centres, self.usable, self.scale = (
-            np.take_along_axis(each, kept, 1) for each in arrays
-        )
+        self.lines = np.take_along_axis(self.lines, kept, 1)
+        self.centres = np.take_along_axis(self.centres, kept, 1)
+        self.usable = np.take_along_axis(self.usable, kept, 1)
+        self.scale = np.take_along_axis(self.scale, kept, 1)
         self.apart = np.take_along_axis(self.apart, kept[:, None], 2)
         self.means = np.take_along_axis(self.means, kept[:, None], 2)
 

@@ -43,7 +43,7 @@ class FoldModels(NamedTuple):
     position: int
     repeat: int
     first: int
-    models: list[Any]
+    models: Sequence[Any]
 
 
 def train(recipe: Recipe, dataset: Dataset) -> Model:
@@ -98,23 +98,31 @@ def cross_train(
     that all recipes, repeats and folds share each pass. In memory, batches are as small as can be.
     """
     shared: dict[tuple[int, int, int], Model] = {}
+
+    def finished(run: FoldModels, fold: int, model: Model) -> Model:
+        recipe, each = recipes[run.position], rounds[run.repeat]
+        split = TrainingRows(run.repeat, fold, each.listed(fold))
+        alone = each.training or each.count <= MOST_CALIBRATIONS or subset_of(model)
+        if alone or not recipe.needs_calibration:
+            model = _calibrated(model, recipe, dataset, split)
+        elif model.calibration is None:
+            if (key := (run.position, run.repeat, fold % MOST_CALIBRATIONS)) not in shared:
+                kept = dataset.sample.folds[run.repeat] % MOST_CALIBRATIONS != key[2]
+                rows = TrainingRows(listed=np.flatnonzero(kept))
+                shared[key] = _calibrated(model, recipe, dataset, rows)
+            model = with_calibration(model, recipe, shared[key].calibration)
+        return _aimed(model, dataset, split)
+
+    def finished_run(run: FoldModels) -> FoldModels:
+        if recipes[run.position].from_summaries and not recipes[run.position].needs_calibration:
+            finished(run, run.first, run.models[0])  # for its notices, which all folds share
+            return run
+        return run._replace(
+            models=[finished(run, *each) for each in enumerate(run.models, run.first)]
+        )
+
     for batch in (_fit_in_turn if dataset.in_memory else _fit_at_once)(recipes, dataset, rounds):
-        for position, repeat, first, models in batch:
-            recipe, each = recipes[position], rounds[repeat]
-            for fold, model in enumerate(models, first):
-                split = TrainingRows(repeat, fold, each.listed(fold))
-                alone = each.training or each.count <= MOST_CALIBRATIONS or subset_of(model)
-                if alone or not recipe.needs_calibration:
-                    models[fold - first] = _calibrated(model, recipe, dataset, split)
-                elif model.calibration is None:
-                    if (key := (position, repeat, fold % MOST_CALIBRATIONS)) not in shared:
-                        rows = np.flatnonzero(
-                            dataset.sample.folds[repeat] % MOST_CALIBRATIONS != key[2]
-                        )
-                        shared[key] = _calibrated(model, recipe, dataset, TrainingRows(listed=rows))
-                    models[fold - first] = with_calibration(model, recipe, shared[key].calibration)
-                models[fold - first] = _aimed(models[fold - first], dataset, split)
-        yield batch
+        yield [*map(finished_run, batch)]
 
 
 def _fit_in_turn(

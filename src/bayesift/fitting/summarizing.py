@@ -1,24 +1,29 @@
 """From rows to a summary, and from a summary to models."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
+from bayesift.arrays import Floats, Ints
 from bayesift.compute.summing import weigh_cells
 from bayesift.compute.threads import parallel_map, spans
 from bayesift.errors import InputError
 from bayesift.fitting.rare_levels import withhold_rare_levels
 from bayesift.fitting.recipe import Plan, Recipe
 from bayesift.fitting.steps import derived
-from bayesift.forms.step import schema_after
+from bayesift.forms.step import Step, schema_after
 from bayesift.limits import MAX_SUMMARY_BYTES
+from bayesift.model.logarithms import log_softmax
 from bayesift.model.model import Model
 from bayesift.model.priors import among_present, check_priors
 from bayesift.stats.summary import Summary
-from bayesift.table.block import PIECE
+from bayesift.table.block import PIECE, Block
 from bayesift.table.labelled import Labelled
 from bayesift.terms.marginals import too_extreme
+from bayesift.terms.term import Estimate, FoldEstimates
 
 MOST_SPANS = 16  # runs of rows with accumulators of their own, however many the threads
 
@@ -68,11 +73,11 @@ def _refuse_largest(data: Labelled) -> None:
     raise too_extreme(schema.names[schema.numeric[largest.argmax()]], "large")
 
 
-def estimate(recipe: Recipe, plan: Plan, summary: Summary) -> list[Model]:
+def estimate(recipe: Recipe, plan: Plan, summary: Summary) -> "Models":
     """A model from each fold of the summary. One that is a function of it keeps it."""
     kept = summary if len(summary) == 1 and recipe.from_summaries else None
     summary = summary.as_frequencies()
-    schema, classes, weight = plan.schema or summary.schema, summary.classes, summary.weight
+    classes, weight = summary.classes, summary.weight
     given = plan.priors if recipe.priors is None else recipe.priors
     priors = among_present(weight if given is None else check_priors(given, classes), weight)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -80,15 +85,66 @@ def estimate(recipe: Recipe, plan: Plan, summary: Summary) -> list[Model]:
             t.estimate(part, summary) for t, part in zip(plan.terms, summary.parts, strict=True)
         ]
     offsets = np.zeros(len(classes)) if plan.offsets is None else plan.offsets
-    settings, models = recipe.settings(), []
     levels = withhold_rare_levels(summary) if recipe.from_summaries else [((), {})] * len(summary)
-    for own_weight, prior, (steps, held), *estimates in zip(
-        weight, priors, levels, *terms, strict=True
-    ):
-        forms, details, shifts = plan.forms, {**plan.details, **held}, offsets
-        for term in estimates:
-            forms, shifts = forms + term.forms, shifts + term.offsets
+    schema, settings = plan.schema or summary.schema, recipe.settings()
+    planned = weight, priors, offsets, plan.forms, plan.steps, settings, plan.details
+    return Models(
+        Model(recipe.name, schema, classes, *planned, kept, plan.calibration), terms, levels
+    )
+
+
+@dataclass(frozen=True)
+class Models(Sequence[Model]):
+    """The models of some folds, each made when it is asked for.
+
+    `shared` has what the plan gives them all, and folds x classes of weights and priors. Each fold
+    adds its estimates of the `terms`, and the steps and details that withhold its rare `levels`.
+    """
+
+    shared: Model
+    terms: Sequence[Sequence[Estimate]]
+    levels: Sequence[tuple[tuple[Step, ...], dict[str, Any]]]
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    def __getitem__(self, fold: Any) -> Any:
+        (steps, held), shared = self.levels[fold], self.shared
+        forms, offsets, details = shared.forms, shared.offsets, {**shared.details, **held}
+        for term in (each[fold] for each in self.terms):
+            forms, offsets = forms + term.forms, offsets + term.offsets
             details.update(term.details)
-        fitted = own_weight, prior, shifts, forms, (*steps, *plan.steps), settings, details
-        models.append(Model(recipe.name, schema, classes, *fitted, kept, plan.calibration))
-    return models
+        steps = (*steps, *shared.steps)
+        own = (
+            shared.weight[fold],
+            shared.prior[fold],
+            offsets,
+            forms,
+            steps,
+            shared.settings,
+            details,
+        )
+        return Model(
+            shared.name, shared.schema, shared.classes, *own, shared.summary, shared.calibration
+        )
+
+    def paired_probabilities(self, block: Block, folds: Ints) -> Floats:
+        """Rows x classes, each row by its own fold, with no model made. NaN where it takes one."""
+        shared, scores = self.shared, np.zeros((len(block), len(self.shared.classes)))
+        used = [t for t in self.terms if isinstance(t, FoldEstimates) or any(e.forms for e in t)]
+        stacked = [term for term in used if isinstance(term, FoldEstimates)]
+        steps = shared.steps or any(steps for steps, _ in self.levels)
+        if steps or shared.forms or shared.calibration or len(stacked) < len(used):
+            return scores + np.nan
+        for term in stacked:
+            scores += term.evidence(block, folds)
+        with np.errstate(divide="ignore"):
+            scores += np.log(shared.prior[folds]) + shared.offsets
+        return np.exp(log_softmax(scores))
+
+
+def priors_and_weights(models: Sequence[Model]) -> tuple[Floats, Floats]:
+    """Both are folds x classes."""
+    if isinstance(models, Models):
+        return models.shared.prior, models.shared.weight
+    return np.array([each.prior for each in models]), np.array([each.weight for each in models])

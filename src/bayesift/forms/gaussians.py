@@ -181,6 +181,12 @@ class SharedGaussians(Gaussians, tag="SharedGaussians"):
     def add_complete(self, points: Floats, out: Floats) -> None:
         add_shifted(np.dot(points, self.slopes), self.intercepts, out)
 
+    @staticmethod
+    def paired_evidence(points: Floats, _: Floats, slopes: Floats, intercepts: Floats) -> Floats:
+        """`add_complete`, for rows that each have this class's fields to themselves."""
+        evidence: Floats = (points[:, None] @ slopes)[:, 0] + intercepts
+        return evidence
+
     def inner_precisions(self, classes: slice = ALL) -> Floats:
         return (self.whitening.T @ self.whitening)[None]
 
@@ -217,6 +223,15 @@ class ClassGaussians(Gaussians, tag="ClassGaussians"):
 
     def add_complete(self, points: Floats, out: Floats) -> None:
         add_quadratics(self.project(points), self.whitening, self.centres, self.heights, out)
+
+    @staticmethod
+    def paired_evidence(
+        points: Floats, whitening: Floats, centres: Floats, heights: Floats
+    ) -> Floats:
+        """`add_complete`, for rows that each have this class's fields to themselves."""
+        away = (whitening @ points[:, None, :, None])[..., 0] - centres
+        evidence: Floats = heights - 0.5 * np.square(away).sum(axis=2)
+        return evidence
 
     def inner_precisions(self, classes: slice = ALL) -> Floats:
         return self.whitening[classes].swapaxes(1, 2) @ self.whitening[classes]

@@ -5,12 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.compute.scoring import TILE, add_normals
+from bayesift.compute.scoring import MOST_DEVIATIONS, TILE, add_normals
 from bayesift.forms.form import NumericForm, indexes, shaped
 from bayesift.table.block import Block
 from bayesift.table.schema import Schema
 
 STRIP = 16  # columns transposed at a time: with the totals, they stay in the first-level cache
+
+
+def standardised(numbers: Floats, centre: Floats, scale: Floats) -> Floats:
+    """As the kernels have them."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        values: Floats = ((numbers - centre) * scale).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+    return values
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesift.arrays import Floats
 from bayesift.compute.threads import spans
-from bayesift.stats.statistic import Alignment, Statistic, pick
+from bayesift.stats.statistic import Alignment, Statistic, pick, sums_of_others
 from bayesift.table.block import PIECE
 from bayesift.table.grid import Grid
 from bayesift.table.labelled import Labelled
@@ -34,6 +34,9 @@ class Counts(Statistic, tag="Counts"):
 
     def merge(self, other: Self) -> Self:
         return replace(self, counts=self.counts + other.counts)
+
+    def complements(self, count: int, copies: int) -> Self:
+        return replace(self, counts=sums_of_others(self.counts, copies))
 
     def realign(self, alignment: Alignment, like: Self) -> Self:
         """Tables match by their columns. One whose columns were empty so far starts from zero."""

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints, ints, ratio, starts_of
+from bayesift.compute.merging import merge_cells
 from bayesift.compute.scatter import (
     add_flag_products,
     add_pair_freedom,
@@ -20,6 +21,8 @@ from bayesift.stats.statistic import Alignment, Statistic, pick
 from bayesift.table.block import PIECE, columns_of
 from bayesift.table.labelled import Labelled
 from bayesift.table.schema import Schema
+
+FEW_FOLDS = 20  # up to which their complements take too little time to repay one more kernel
 
 
 def feature_owners(schema: Schema, categories: tuple[int, ...]) -> tuple[int, ...]:
@@ -114,6 +117,24 @@ class Scatter(Statistic, tag="Scatter", stored_as={"incomplete": "gappy"}):
         ours._recentre((ours.mean - mean) * (first > 0), False, products)
         theirs._recentre((theirs.mean - mean) * (second > 0), True, products)
         return Scatter(self.owners, incomplete, mean, products)
+
+    def complements(self, count: int, copies: int) -> "Scatter":
+        """Of complete rows, a running merge of the earlier folds, and one of the later."""
+        if self.incomplete or count <= FEW_FOLDS:
+            return super().complements(count, copies)
+        # The folds come twice: as they are, and then each in the place of the next.
+        twice = np.r_[: len(self.mean), [-1] * copies, : len(self.mean) - copies]
+        both = self.take(twice)
+        later, earlier = np.arange(len(_by_cell(both.mean))).reshape(2, count, -1)
+        sources, targets = (
+            [earlier[:-1], later[:0:-1], later[1:]],
+            [earlier[1:], later[-2::-1], earlier[:-1]],
+        )
+        pairs, moves = np.reshape([sources, targets], (2, -1)), np.zeros((2, len(self.owners) + 1))
+        merge_cells(pairs, _by_cell(both.mean), _by_cell(both.products), moves)
+        return Scatter(
+            self.owners, (), both.mean[len(self.mean) :], both.products[len(self.mean) :]
+        )
 
     def realign(self, alignment: Alignment, like: Any) -> "Scatter":
         taken = self.take(alignment.classes, axis=1)

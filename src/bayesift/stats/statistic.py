@@ -44,6 +44,15 @@ def pick(array: Array, index: Array, axis: int, empty: float = 0.0) -> Array:
     return picked
 
 
+def sums_of_others(array: Array, copies: int) -> Array:
+    """`Statistic.complements` of plain sums: those of the earlier folds plus those of the later."""
+    folds = array.reshape(len(array) // copies, copies, *array.shape[1:])
+    others = np.zeros_like(folds)
+    folds[:-1].cumsum(axis=0, out=others[1:])
+    others[:-1] += folds[:0:-1].cumsum(axis=0)[::-1]
+    return others.reshape(array.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Statistic(Record, ABC):
     """An immutable summary of rows. Every array field starts with the axes fold, class.
@@ -66,6 +75,25 @@ class Statistic(Record, ABC):
     def take(self, index: Array, axis: int = 0) -> Self:
         """Some folds, or with `axis` 1 some classes. An index of -1 gives an empty one."""
         return self._map(lambda name, array: pick(array, index, axis, self.LOCATIONS.get(name, 0)))
+
+    def complements(self, count: int, copies: int) -> Self:
+        """For each of `count` folds, all the others merged. So many `copies`, which are separate
+        tables, take turns along the axis of folds.
+
+        This merges pairs up a tree and siblings down it: three merges a fold, in a few array steps.
+        """
+
+        def folds_at(index: Array, source: Self = self) -> Self:
+            places = index[:, None] * copies + np.arange(copies)
+            return source.take(np.maximum(places, -1).reshape(-1))
+
+        folds = np.arange(count)
+        siblings = np.where((folds ^ 1) < count, folds ^ 1, -1)
+        if count <= 2:
+            return folds_at(siblings)
+        pairs: Self = folds_at(folds[::2]).merge(folds_at(siblings[::2]))
+        beyond = pairs.complements((count + 1) // 2, copies)
+        return folds_at(folds // 2, beyond).merge(folds_at(siblings))
 
     def scaled(self, factor: Array) -> Self:
         """As if each fold's weights were multiplied by its factor."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesift.arrays import Array, Floats, ratio
 from bayesift.record import Record
-from bayesift.stats.statistic import Alignment, Statistic, pick
+from bayesift.stats.statistic import Alignment, Statistic, pick, sums_of_others
 from bayesift.table.labels import class_positions
 from bayesift.table.schema import Schema
 
@@ -59,21 +59,10 @@ class Summary(Record, tag="Summary"):
     def complements(self, outside: "Summary | None" = None, copies: int = 1) -> "Summary":
         """For each fold, all the other folds merged, and the one-fold `outside` with them.
 
-        Subtracting a fold from the total would lose every digit beside one large outlier. This
-        merges pairs up a tree and siblings down it: three merges a fold, in a few array steps.
+        Subtracting a fold from the total would lose every digit beside one large outlier.
         With `copies`, that many separate tables take turns along the axis of folds.
         """
-
-        def folds_at(index: Array, source: Summary = self) -> Summary:
-            places = index[:, None] * copies + np.arange(copies)
-            return source.take(np.maximum(places, -1).reshape(-1))
-
-        count = len(self) // copies
-        if count == 1:
-            return outside if outside is not None else folds_at(np.array([-1]))
-        folds = np.arange(count)
-        siblings = np.where((folds ^ 1) < count, folds ^ 1, -1)
-        if count == 2 and outside is None:
-            return folds_at(siblings)
-        pairs = folds_at(folds[::2]).merge(folds_at(siblings[::2]))
-        return folds_at(folds // 2, pairs.complements(outside, copies)).merge(folds_at(siblings))
+        parts = tuple(part.complements(len(self) // copies, copies) for part in self.parts)
+        weight, rows = sums_of_others(self.weight, copies), sums_of_others(self.rows, copies)
+        others = Summary(self.schema, self.classes, weight, rows, parts)
+        return others if outside is None else outside.take(np.zeros(len(self), int)).merge(others)

@@ -1,5 +1,6 @@
 """A table of level probabilities for each class and categorical column."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from bayesift.stats.counts import Counts
 from bayesift.stats.summary import Summary
 from bayesift.table.grid import Grid
 from bayesift.table.labelled import Labelled
-from bayesift.terms.term import Estimate, Term
+from bayesift.terms.term import Estimate, FoldEstimates, Term
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Categorical(Term):
     def footprint(self, data: Labelled) -> int:
         return sum(data.schema.size(column) + 1 for column in self.columns)
 
-    def estimate(self, statistic: Counts, summary: Summary) -> list[Estimate]:
+    def estimate(self, statistic: Counts, summary: Summary) -> Sequence[Estimate]:
         grid, counts = statistic.grid, statistic.counts
         if len(self.silent) == len(self.columns):
             return [Estimate(())] * len(summary)
@@ -40,7 +41,11 @@ class Categorical(Term):
             counts = counts[:, :, np.repeat(used, np.diff(grid.starts))]
             grid = Grid.of_levels(summary.schema, np.compress(used, self.columns).tolist())
         values = log_shares(grid, counts, self.alpha)
-        return [Estimate((Lookup(grid, table),)) for table in values]
+        return FoldEstimates(
+            len(values),
+            lambda fold: Lookup(grid, values[fold]),
+            lambda block, folds: values[folds[:, None], grid.locate(block)].sum(axis=1),
+        )
 
 
 def log_shares(grid: Grid, counts: Floats, alpha: float) -> Floats:

@@ -88,9 +88,10 @@ class Components(Joint):
         outside = _outside(values, counts, space.varying)
         volume = (counts - space.active.sum(axis=1)) * (LOG_ROOT_TWO_PI + 0.5 * np.log(outside))
         sources = np.arange(counts.max(), dtype=np.int32)
-        folds = zip(space.features, counts.tolist(), outside.tolist(), volume.tolist(), strict=True)
-        parameters = zip(loadings, means, *normal_arrays(along, self.shrinkage), strict=True)
-        for (features, count, variance, constant), arrays in zip(folds, parameters, strict=True):
+        folds = zip(counts.tolist(), outside.tolist(), volume.tolist(), strict=True)
+        parameters = loadings, means, *normal_arrays(along, self.shrinkage)
+        for fold, (count, variance, constant) in enumerate(folds):
+            features, arrays = space.features(fold), tuple(each[fold] for each in parameters)
             if count < len(sources):
                 arrays = tuple(np.ascontiguousarray(array[..., :count]) for array in arrays)
             normals = Normals(sources[:count], *arrays[2:])

@@ -1,23 +1,26 @@
 """A Gaussian for each class over all columns: linear, quadratic or regularised."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, ratio
+from bayesift.arrays import Array, Floats, Ints, ratio
 from bayesift.compute.gaussian import LOG_ROOT_TWO_PI
 from bayesift.errors import InputError
-from bayesift.forms.gaussians import ClassGaussians, Gaussians, SharedGaussians
+from bayesift.forms.gaussians import ClassGaussians, SharedGaussians
+from bayesift.forms.normals import standardised
 from bayesift.stats.scatter import Scatter
 from bayesift.stats.summary import Summary
 from bayesift.stats.wide import KeptRows
+from bayesift.table.block import Block
 from bayesift.terms.covariances import class_runs, diagonals, make_positive, whiten
 from bayesift.terms.joint import Joint
 from bayesift.terms.marginals import Marginals
 from bayesift.terms.normal import PRIOR_ROWS, Shrinkage, singular
 from bayesift.terms.space import ClassMoments, Space, indicator_space, moments_in
-from bayesift.terms.term import Estimate
+from bayesift.terms.term import Estimate, FoldEstimates
 from bayesift.terms.wishart import prior_rows
 
 # A level that a class has not shown must not veto it, so in a class's own covariance each
@@ -45,7 +48,7 @@ class Discriminant(Joint):
 
     def estimate_jointly(
         self, statistic: Scatter | KeptRows, marginals: Marginals, summary: Summary
-    ) -> list[Estimate]:
+    ) -> Sequence[Estimate]:
         space = indicator_space(marginals, summary.schema, self.categories, self.shrinkage == 0)
         if self.shrinkage == 0:
             _refuse_degenerate(statistic, marginals, summary)
@@ -70,11 +73,11 @@ class Discriminant(Joint):
             covariances[summary.weight == 0] = np.eye(pooled.shape[1])
         if (failed := whiten(covariances)) is not None:
             raise _singular(*failed, space, summary, self.pooled)
-        forms = self._forms(space, moments, covariances, shrinkage)
-        if len(forms) > 1:
-            return [Estimate((form,)) for form in forms]
+        estimates = self._estimates(space, moments, covariances, shrinkage)
+        if len(estimates) > 1:
+            return estimates
         details = {"shrinkage": float(shrinkage[0]), "pooling": pooling[0]}
-        return [Estimate((forms[0],), details)]
+        return [estimates[0]._replace(details=details)]
 
     def _shrinkage(self, pooled: Floats, features: Array, freedom: Floats) -> Floats:
         """The sampling variance of the correlations over their size (Schäfer and Strimmer, 2005).
@@ -138,9 +141,9 @@ class Discriminant(Joint):
         unused = shrinkage[:, None] if self.shrinkage != 0 else 1.0
         return np.where(space.active, ridge, unused)
 
-    def _forms(
+    def _estimates(
         self, space: Space, moments: ClassMoments, whitening: Floats, shrinkage: Floats
-    ) -> list[Gaussians]:
+    ) -> FoldEstimates:
         diagonal, features = diagonals(whitening), space.active.sum(axis=1)
         volume = -LOG_ROOT_TWO_PI * features
         if moments.basis is None:
@@ -151,16 +154,26 @@ class Discriminant(Joint):
             volume -= 0.5 * (features - moments.basis.shape[1]) * np.log(outside)
         centres = (whitening @ moments.means[..., None])[..., 0]
         if not self.pooled:
-            form: type[Gaussians] = ClassGaussians
+            form: Any = ClassGaussians
             fields: tuple[Floats, ...] = whitening, centres, heights
         else:
             slopes = (centres @ whitening[:, 0]).swapaxes(1, 2)
             slopes = slopes.copy() if moments.basis is None else moments.basis @ slopes
             form, volume = SharedGaussians, volume + heights[:, 0]
             fields = whitening[:, 0], slopes, -0.5 * np.square(centres).sum(axis=2)
-        shared = space.features, outside.tolist(), volume.tolist(), moments.means
-        folds = zip(*shared, *fields, strict=True)
-        return [form(each, moments.basis, *rest) for each, *rest in folds]
+
+        def form_of(fold: int) -> Any:
+            constants = float(outside[fold]), float(volume[fold]), moments.means[fold]
+            own = (each[fold] for each in fields)
+            return form(space.features(fold), moments.basis, *constants, *own)
+
+        def evidence(block: Block, folds: Ints) -> Any:
+            if self.categories or moments.basis is not None:
+                return np.full((len(block), centres.shape[1]), np.nan)
+            points = standardised(block.numbers, space.centre[folds], space.scale[folds])
+            return form.paired_evidence(points, *(each[folds] for each in fields))
+
+        return FoldEstimates(len(features), form_of, evidence)
 
 
 def _refuse_degenerate(
@@ -179,7 +192,7 @@ def _singular(
     fold: int, k: int, null: Floats, space: Space, summary: Summary, shared: bool
 ) -> InputError:
     schema, size = summary.schema, np.abs(null)
-    owners = np.compress(size > 1e-5 * size.max(), space.features[fold].owners(schema))
+    owners = np.compress(size > 1e-5 * size.max(), space.features(fold).owners(schema))
     names = list(dict.fromkeys(schema.names[at] for at in owners))
     where = "every class" if shared else f"class {str(summary.classes[k])!r}"
     if not shared:

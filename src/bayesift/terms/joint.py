@@ -1,6 +1,7 @@
 """What the terms over many columns share: their statistic, and which categories they take in."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -37,13 +38,13 @@ class Joint(Term):
     @abstractmethod
     def estimate_jointly(
         self, statistic: Scatter | KeptRows, marginals: Marginals, summary: Summary
-    ) -> list[Estimate]:
+    ) -> Sequence[Estimate]:
         """As `estimate`. The marginals are those of the numbers and then of the indicators."""
 
     def summarize(self, data: Labelled) -> Scatter | KeptRows:
         return summarize_jointly(data, self.categories, self.pooled)
 
-    def estimate(self, statistic: Scatter | KeptRows, summary: Summary) -> list[Estimate]:
+    def estimate(self, statistic: Scatter | KeptRows, summary: Summary) -> Sequence[Estimate]:
         owners = statistic.owners
         if not owners:
             return [Estimate(())] * len(summary)

@@ -6,15 +6,16 @@ from typing import Literal
 
 import numpy as np
 
-from bayesift.arrays import Floats, ints, ratio
+from bayesift.arrays import Floats, Ints, ints, ratio
 from bayesift.compute.gaussian import LOG_ROOT_TWO_PI
 from bayesift.errors import InputError, listing
-from bayesift.forms.normals import Normals
+from bayesift.forms.normals import Normals, standardised
 from bayesift.stats.moments import Moments
 from bayesift.stats.summary import Summary
+from bayesift.table.block import Block
 from bayesift.table.labelled import Labelled
 from bayesift.terms.marginals import Marginals
-from bayesift.terms.term import Estimate, Term
+from bayesift.terms.term import Estimate, FoldEstimates, Term
 
 Shrinkage = float | Literal["auto"]
 PRIOR_ROWS = 3.0  # the weight of the pooled variance in each class's, under "auto" shrinkage
@@ -36,7 +37,7 @@ class Normal(Term):
     def footprint(self, data: Labelled) -> int:
         return 3 * len(self.columns)
 
-    def estimate(self, statistic: Moments, summary: Summary) -> list[Estimate]:
+    def estimate(self, statistic: Moments, summary: Summary) -> Sequence[Estimate]:
         if not self.columns:
             return [Estimate(())] * len(summary)
         schema = summary.schema
@@ -45,10 +46,17 @@ class Normal(Term):
         if self.shrinkage == 0:
             refuse_flat(marginals, summary, [schema.names[column] for column in self.columns])
         sources = ints([schema.slots[column] for column in self.columns])
-        return [
-            Estimate((Normals(sources, *arrays),))
-            for arrays in zip(*normal_arrays(marginals, self.shrinkage), strict=True)
-        ]
+        arrays = normal_arrays(marginals, self.shrinkage)
+
+        def evidence(block: Block, folds: Ints) -> Floats:
+            centre, scale, means, curvature, height = (each[folds] for each in arrays)
+            away = standardised(block.numbers[:, sources], centre, scale)[:, None] - means
+            total: Floats = np.nansum(height - curvature * away * away, axis=2)
+            return total
+
+        return FoldEstimates(
+            len(summary), lambda fold: Normals(sources, *(each[fold] for each in arrays)), evidence
+        )
 
 
 def normal_arrays(marginals: Marginals, shrinkage: Shrinkage) -> tuple[Floats, ...]:

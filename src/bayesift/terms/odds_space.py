@@ -8,7 +8,7 @@ from bayesift.arrays import Array, Flags, Floats, ints, ratio, starts_of
 from bayesift.stats.summary import Summary
 from bayesift.terms.log_odds import log_odds
 from bayesift.terms.marginals import INDICATOR_NOISE, Marginals
-from bayesift.terms.space import Space, features_of
+from bayesift.terms.space import Space
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class OddsSpace(Space):
         """Features x any, to numbers and log-odds x any."""
         if self.named == len(vectors):
             return vectors
-        width, firsts = len(self.features[0].centre), self.features[0].feature_starts[:-1]
+        width, firsts = len(self.schema.numeric), self.feature_starts[:-1]
         coordinates = width + firsts[:, None] + np.arange(self.spans.shape[2])
         odds = self.spans @ vectors.take(coordinates, axis=0, mode="clip")
         return np.concatenate([vectors[:width], odds.reshape(self.named - width, -1)])
@@ -62,9 +62,8 @@ def odds_space(
             table[:, levels - width, :rank] = np.where(centre[:, levels, None] > 0, odds, np.nan)
         active, scale[:, width:] = np.count_nonzero(mixing, axis=1) > 0, 1
     sources = ints(np.concatenate([np.arange(width), (width + starts[:-1]).repeat(ranks)]))
-    features = features_of(schema, categories, centre, scale, firsts, table, active)
-    named = width + each * len(sizes)
-    return OddsSpace(features, active, scale, mixing, sources, varying, named, spans)
+    fields = schema, categories, centre, scale, firsts, table, active, mixing, sources
+    return OddsSpace(*fields, varying, width + each * len(sizes), spans)
 
 
 def _centred_odds(

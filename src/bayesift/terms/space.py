@@ -1,6 +1,7 @@
 """The standardised space in which a joint term works, and the classes' moments in it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,11 +25,26 @@ class Space:
     feature of the same column.
     """
 
-    features: list[Features]
-    active: Flags
+    schema: Schema
+    categories: tuple[int, ...]
+    centre: Floats
     scale: Floats
+    feature_starts: Ints
+    table: Floats
+    active: Flags
     mixing: Floats | None
     sources: Ints
+
+    def features(self, fold: int) -> Features:
+        """The map of one fold's rows. Each array but `feature_starts` has an axis of folds."""
+        width = len(self.schema.numeric)
+        numbers = self.centre[fold, :width], self.scale[fold, :width]
+        return Features(*numbers, *self._layout, self.table[fold], self.active[fold])
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints, Ints]:
+        slots = ints([self.schema.slots[at] for at in self.categories])
+        return slots, starts_of([*map(self.schema.size, self.categories)]), self.feature_starts
 
 
 @dataclass(frozen=True)
@@ -82,25 +98,8 @@ def indicator_space(
         ones = siblings == levels[:, None]
         table = (ones - shares.take(siblings, axis=1)) * factors.take(siblings, axis=1)
         table = np.where(used, np.where(seen[:, :, None], table, np.nan), 0.0)
-    active = scale > 0
-    features = features_of(schema, categories, centre, scale, starts, table, active)
-    return Space(features, active, scale, None, np.arange(scale.shape[1], dtype=np.int32))
-
-
-def features_of(
-    schema: Schema,
-    categories: tuple[int, ...],
-    centre: Floats,
-    scale: Floats,
-    feature_starts: Ints,
-    table: Floats,
-    active: Flags,
-) -> list[Features]:
-    width = len(schema.numeric)
-    slots = ints([schema.slots[at] for at in categories])
-    layout = slots, starts_of([schema.size(at) for at in categories]), feature_starts
-    folds = zip(centre[:, :width], scale[:, :width], table, active, strict=True)
-    return [Features(middle, factor, *layout, rows, used) for middle, factor, rows, used in folds]
+    sources = np.arange(scale.shape[1], dtype=np.int32)
+    return Space(schema, categories, centre, scale, starts, table, scale > 0, None, sources)
 
 
 def moments_in(
@@ -143,7 +142,7 @@ def _moments_of_rows(
 def _deviations(space: Space, data: Labelled, means: Floats) -> tuple[Floats, bool]:
     """Rows x features: the root of the weight times the distance from the class's mean, or 0 where
     a value is missing; and whether any is."""
-    points, missing = space.features[0].apply(data.block)
+    points, missing = space.features(0).apply(data.block)
     points -= means[data.labels]
     points *= np.sqrt(data.kernel_weights)[:, None]
     if missing is not None:

@@ -84,7 +84,8 @@ def held_out_scores(
             yield from refitted(at, models[at], dataset, rounds)
         for batch in cross_train([models[at] for at in ours], dataset, rounds):
             for each in batch:
-                panels[ours[each.position]] += panels_of(each.models)
+                if models[at := ours[each.position]].max_columns is not None:
+                    panels[at] += panels_of(each.models)
             yield [each._replace(position=ours[each.position]) for each in batch]
 
     fitted: Iterator[list[FoldModels]] = batches()

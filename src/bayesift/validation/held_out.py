@@ -12,6 +12,7 @@ from bayesift.arrays import Array, Floats, Ints
 from bayesift.compute.threads import spans
 from bayesift.fitting.crossfit import score_folds
 from bayesift.fitting.pipeline import FoldModels
+from bayesift.fitting.summarizing import priors_and_weights
 from bayesift.model.decision import with_aim
 from bayesift.model.model import Model
 from bayesift.model.operating_point import OperatingPoint, aim_of
@@ -246,12 +247,13 @@ class Scorer:
             rows = np.arange(len(data)) if rows is None else rows
             out.probabilities[rows], out.decisions[rows] = models[0].answers(rows, data.classes)
             return
-        models = [*map(self._as_used, models)]
+        if (aimed := aim_of(models[0].settings)) or self.rule.priors is not None:
+            models = [*map(self._as_used, models)]
         whole = out.probabilities if rows is None else None
         probabilities = _probabilities(models, data, folds, n_jobs, whole)
         if probabilities is not whole:
             out.probabilities[slice(None) if rows is None else rows] = probabilities
-        points = [point for model in models if (point := model.operating_point)]
+        points = [point for model in models if (point := model.operating_point)] if aimed else []
         if points and self.rule.costs is None:
             out.points += tuple(points)
             known = class_positions(models[0].classes.tolist(), data.classes)
@@ -263,8 +265,7 @@ class Scorer:
         if self.rounds:
             if out.priors is None or out.weights is None:
                 out.priors, out.weights = np.zeros(data.shape), np.zeros(data.shape)
-            out.priors[run] = [model.prior for model in models]
-            out.weights[run] = [model.weight for model in models]
+            out.priors[run], out.weights[run] = priors_and_weights(models)
 
     def _as_used(self, model: Model) -> Model:
         """A fold's rarer class need not be the table's, so a threshold is told which is meant."""
@@ -318,7 +319,7 @@ class Scorer:
 
 
 def _probabilities(
-    models: list[Any], data: Labelled, folds: Ints, n_jobs: int | None, out: Floats | None
+    models: Sequence[Any], data: Labelled, folds: Ints, n_jobs: int | None, out: Floats | None
 ) -> Floats:
     """Rows x the classes of `data`, which may be more than the models have."""
     classes = models[0].classes

@@ -1,6 +1,6 @@
 """The accuracy beside that of the same procedure on shuffled labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -13,7 +13,8 @@ from bayesift.errors import InputError
 from bayesift.fitting.crossfit import score_folds
 from bayesift.fitting.fit import make_plan
 from bayesift.fitting.recipe import Recipe
-from bayesift.fitting.summarizing import estimate, summarize
+from bayesift.fitting.summarizing import estimate, priors_and_weights, summarize
+from bayesift.model.model import Model
 from bayesift.progress import advance, task, unwatched
 from bayesift.sources.dataset import Dataset
 from bayesift.sources.splits import Round
@@ -197,15 +198,16 @@ def _together(recipe: Recipe, rule: DecisionRule, trials: list[Trial]) -> list[O
     tiled = data[np.tile(np.arange(len(data)), copies)].in_folds(folds, count * copies)
     tiled = replace(tiled, labels=np.concatenate([run[0].sample.data.labels for run in runs]))
     plan, out = make_plan(recipe, data), np.empty((len(tiled), len(data.classes)))
+    models: Sequence[Model]
     models = estimate(recipe, plan, summarize(plan, tiled).complements(copies=copies))
-    models = [*map(rule.under_priors, models)]
+    models = models if rule.priors is None else [*map(rule.under_priors, models)]
     score_folds(models, tiled.block, folds, out, n_jobs=1)
-    by_fold, sums = np.array([(model.prior, model.weight) for model in models]), []
+    by_fold, sums = np.array(priors_and_weights(models)), []
     for at, (dataset, repeat, each) in enumerate(runs):
         rows = dataset.sample.data.in_folds(each.folds, count)
         probabilities = out[at * len(data) : (at + 1) * len(data)]
         ratios = count_ratios(dataset, repeat, each)
-        corrections = prior_corrections(ratios, *by_fold[at::copies].swapaxes(0, 1).copy())
+        corrections = prior_corrections(ratios, *by_fold[:, at::copies].copy())
         decisions = rule.decide(models[0], probabilities, rows, corrections)
         decisions = np.full(len(rows), -1, np.int32) if decisions is None else decisions
         totals = None if rule.shares is None else rows.class_shares

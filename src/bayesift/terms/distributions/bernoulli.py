@@ -1,5 +1,6 @@
 """Present or absent: a number above 0, or a boolean that is true."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,7 @@ class Booleans(Categorical):
 
     flags: Columns = ()
 
-    def estimate(self, statistic: Counts, summary: Summary) -> list[Estimate]:
+    def estimate(self, statistic: Counts, summary: Summary) -> Sequence[Estimate]:
         grid, flags = statistic.grid, set(self.flags)
         levels = np.repeat([column in flags for column in self.columns], np.diff(grid.starts))
         levels[grid.starts[:-1]] = False
