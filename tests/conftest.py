@@ -33,3 +33,9 @@ def shell(tmp_path, monkeypatch, capfd):
         return SimpleNamespace(status=stopped.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def untempered(monkeypatch):
+    """`tan`, `aode` and `grouped` keep their whole evidence, and so are distributions."""
+    monkeypatch.setattr("bayesift.recipes.dependence.tempering", lambda *_: 1.0)

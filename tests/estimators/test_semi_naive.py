@@ -54,6 +54,19 @@ def test_it_beats_naive_bayes_on_repeated_columns(kind):
     assert log_loss(kind().fit(*old), *new) < 0.85 * log_loss(bs.NaiveBayes().fit(*old), *new)
 
 
+@pytest.mark.parametrize("kind", KINDS[1:3] + KINDS[4:])
+@pytest.mark.parametrize("replicates", [1, 3])
+def test_many_echoes_of_one_signal_leave_it_no_surer_than_it_is_right(kind, replicates):
+    """No single parent or small group explains the echoes, which each have noise of their own."""
+    random = np.random.default_rng(0)
+    y = np.arange(3000) % 2
+    X = (random.normal(size=3000) + y)[:, None] + 0.7 * random.normal(size=(3000, 30))
+    rows = np.arange(1000).repeat(replicates)
+    model = kind().fit(X[rows], y[rows], groups=rows if replicates > 1 else None)
+    close(model.predict_proba(X[1000:]).max(axis=1).mean(), model.score(X[1000:], y[1000:]), 0.08)
+    assert log_loss(model, X[1000:], y[1000:]) < 0.65
+
+
 @every_model
 def test_a_saved_model_answers_the_same(kind, tmp_path):
     X, y = mixed(300)

@@ -34,7 +34,7 @@ def every_pattern(table):
 
 
 @pytest.mark.parametrize("settings", [{"shrinkage": 0}, {"shrinkage": 0.3, "alpha": 0}, {}])
-def test_missing_values_are_summed_out(settings):
+def test_missing_values_are_summed_out(settings, untempered):
     table, y = tree_table()
     model = bs.TreeAugmentedNaiveBayes(**settings).fit(table, y)
     assert sum(parent is not None for parent in model.parents_.values()) == 5

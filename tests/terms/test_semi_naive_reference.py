@@ -20,8 +20,12 @@ from bayesift.stats.counts import Counts
 from bayesift.table.grid import Axis, Grid
 from bayesift.table.labelled import Labelled
 from bayesift.terms.semi_naive.columns import Columns, HeldOutColumns
+from bayesift.terms.semi_naive.families import Families
+from bayesift.terms.semi_naive.smoothing import Smoother
 
 pytestmark = pytest.mark.filterwarnings("ignore:The local model keeps")
+
+THIRDS = np.arange(60, dtype=np.int32) % 3
 
 
 def close(first, second, tolerance=1e-9):
@@ -119,13 +123,13 @@ def test_aode_with_missing_values_equals_counting(most):
 @pytest.mark.parametrize(
     "kind", [bs.GroupedNaiveBayes, bs.TreeAugmentedNaiveBayes, bs.AveragedOneDependence]
 )
-def test_smoothed_tables_are_a_distribution(kind):
+def test_smoothed_tables_are_a_distribution(kind, untempered):
     model = kind().fit(*chained_levels(2000, 0, 0.1))
     cells = np.array(list(itertools.product("012", repeat=4)), object)
     close(np.exp(model.score_samples(cells)).sum(), 1, 1e-3)
 
 
-def test_a_missing_value_in_a_group_sums_its_column_out():
+def test_a_missing_value_in_a_group_sums_its_column_out(untempered):
     model = bs.GroupedNaiveBayes().fit(*chained_levels(20_000, 0, 0))
     assert [len(group) for group in model.groups_] == [4]
     cells = np.array(list(itertools.product("012", repeat=4)), object)
@@ -138,7 +142,7 @@ def test_a_missing_value_in_a_group_sums_its_column_out():
         close(model.predict_proba(blanked), expected.reshape(-1, 3), 0.03)
 
 
-@pytest.mark.parametrize("folds", [None, np.arange(60, dtype=np.int32) % 3])
+@pytest.mark.parametrize("folds", [None, THIRDS])
 def test_held_out_evidence_equals_refitting(folds):
     data = Labelled.of(*mixed(60)).in_folds(folds, 1 if folds is None else 3)
     axes = [Axis.of(data.schema, 3), Axis.of(data.schema, 0, np.arange(-2.0, 4))]
@@ -170,6 +174,22 @@ def test_the_forest_has_the_most_gain(seed):
         if np.linalg.matrix_rank(steps[list(chosen)]) == size  # no cycle
     )
     close(sum(gains[link] for link in enumerate(parents) if link[1] >= 0), max(best, 0))
+
+
+@pytest.mark.parametrize(("folds", "tolerance"), [(None, 0.04), (THIRDS, 1e-9)])
+def test_held_out_tables_equal_refitting(folds, tolerance):
+    """The back-off's lift and overall shares still see a little of a row that is left out."""
+    data = Labelled.of(*chained_levels(60, 0, 0.1)).in_folds(folds, 1 if folds is None else 3)
+    term = Families.of([Axis.of(data.schema, at) for at in range(3)], [(0, 1, 2)], Smoother())
+    found, units = term.held_out_evidence(data, data), np.arange(60) if folds is None else folds
+    expected = np.empty(found.shape)
+    for row in range(60):
+        others = data[np.flatnonzero(units != units[row])].in_folds(None)
+        values = term.values(term.summarize(others).counts[0])
+        expected[row] = values[term.grid.locate(data.block)[row, 0]]
+    assert np.abs(np.diff(found - expected)).mean() < tolerance
+    seen = term.values(term.summarize(data).counts.sum(axis=0))[term.grid.locate(data.block)[:, 0]]
+    assert np.abs(np.diff(seen - expected)).mean() > 0.1
 
 
 def test_selection_drops_a_term_that_later_ones_replace():

@@ -11,7 +11,7 @@ from bayesift.arrays import Floats1, Floats2, Ints1, Ints2, OutFloats1, OutFloat
 from bayesift.compute.curves import multiply
 from bayesift.compute.kernel import inlined, kernel
 from bayesift.compute.scoring import TILE, log
-from bayesift.compute.simd import WIDTH, lane_sum, load, maximum, spread, store
+from bayesift.compute.simd import WIDTH, lane_sum, load, maximum, minimum, spread, store
 
 LEAST = 1e-280  # alpha = 0 is a veto, but a finite one
 
@@ -63,25 +63,12 @@ def blur(
                 old, new = side * length, (1 - side) * length
                 if stride > 1:
                     for top in range(0, cells, size * stride):
-                        source, target = old + top, new + top
-                        multiply(
-                            contexts,
-                            at,
-                            size,
-                            size,
-                            flat,
-                            source,
-                            size,
-                            stride,
-                            work,
-                            target,
-                            stride,
-                        )
+                        a, b = old + top, new + top
+                        multiply(contexts, at, size, size, flat, a, size, stride, work, b, stride)
                     side = 1 - side
                 elif stride and at < offsets[1, axis + 1]:
-                    multiply(
-                        flat, old, size, cells // size, spreads, at, size, size, work, new, size
-                    )
+                    lines = cells // size
+                    multiply(flat, old, size, lines, spreads, at, size, size, work, new, size)
                     side = 1 - side
             for cell in range(cells):
                 counts[k, start + cell] = work[side, cell]
@@ -111,8 +98,9 @@ def back_off(
 
     Each class and context gains the child's `added` rows, spread as the context's rows of all
     classes are, times the class's lift. The lines of `prior` are each class's lift, the rows that
-    every context starts with, what the `drop` rows that are left out had added to their own slot,
-    and then 1 where a slot is observed, and where it is seen. `marginal` is work space.
+    every context starts with, what a row that is left out had added to its own slot, and then 1
+    where a slot is observed, and where it is seen. `drop` is 1 if that row is of the class at hand,
+    and else 0. `marginal` is work space.
     """
     (classes, places), line, one, zero = counts.shape, prior.shape[1], spread(1.0), spread(0.0)
     for table in range(len(members)):
@@ -135,9 +123,11 @@ def back_off(
                 expected = spread(lane_sum(weights))
                 for j in range(0, size, WIDTH):
                     count, lift = load(counts, at + j, size - j), load(prior, lifts + j, size - j)
-                    left = maximum(count - load(prior, extra + line + j, size - j), zero)
-                    share = lift * (load(marginal, j, WIDTH) - (count - left))
-                    share = share / maximum(expected - lift * (count - left), spread(1e-300))
+                    total = load(marginal, j, WIDTH)
+                    counted = total - load(prior, extra + j, size - j)
+                    gone = minimum(load(prior, extra + line + j, size - j), counted)
+                    left, share = maximum(count - spread(drop) * gone, zero), lift * (total - gone)
+                    share = share / maximum(expected - lift * gone, spread(1e-300))
                     share = maximum((left + spread(rows) * share) * scale, spread(LEAST))
                     seen = load(prior, extra + 3 * line + j, size - j)
                     store(counts, at + j, size - j, maximum(share * seen, one - seen))

@@ -19,7 +19,7 @@ def tree_network(form: TreeNetwork, rows: TensorBlock) -> Tensor:
     if rows.refuse and not _fits_a_query(form, inner):
         reason = "a missing value or a new level in a parent, in a model too large to sum it out"
         rows.refuse(missing[inner].reduce("+") > 0, reason)
-        return evidence
+        return evidence * form.strength
     messages: dict[int, Tensor] = {}
     for node in inner:
         logs = _log_belief(form, node, slots, missing, messages)
@@ -34,7 +34,7 @@ def tree_network(form: TreeNetwork, rows: TensorBlock) -> Tensor:
             total = (missing[parent] > 0).where(0.0, total)
             messages[node] = _message(belief, shares[:, :, form.seen[parent]]) + top.reshape(-1, 1)
         evidence += (missing[node] > 0).where(total, 0.0)
-    return evidence
+    return evidence * form.strength
 
 
 def _log_belief(

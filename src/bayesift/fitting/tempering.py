@@ -1,7 +1,6 @@
-"""Tempering the evidence of local naive Bayes, by what it gains on held-out rows.
+"""Tempering: one factor for a model's evidence, from what that gains on held-out rows.
 
-A neighbourhood has few rows of each class, and so gives strong evidence even on noise. Weights
-count rows here, so a weight of 2 and a repeated row give the same factor.
+Weights count rows here, so a weight of 2 and a repeated row give the same factor.
 """
 
 import math
@@ -9,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats
+from bayesift.arrays import Array, Floats, ints
 from bayesift.fitting.credence import credence, independent_units, modest_weight
 from bayesift.fitting.stacking import contrast_loss, contrast_weights, contrasts_of, prior_contrasts
 from bayesift.forms.neighbours import Neighbours
@@ -18,26 +17,34 @@ from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import post_stratified
 
 FOLDS, VALIDATION_ROWS = 5, 300  # bound the work of holding rows out
-# Evidence that is believed stays as near to the published method's as this multiple of its best
-# weight. At twice the best weight, its log loss would be back at that of the prior.
-LEEWAY = 1.5
+# Local evidence stays as near to the published method's as this multiple of its best weight. At
+# twice the best weight, its log loss would be back at that of the prior.
+LOCAL_LEEWAY = 1.5
 UNTESTED_STRENGTH = 0.1  # where each class is one unit: it ranks the classes, and is sure of none
 
 
-def tempering(contrasts: Floats, rows: Labelled, shares: Floats, chance: float = 0.0) -> float:
+def tempering(
+    contrasts: Floats, rows: Labelled, shares: Floats, leeway: float = 1.0, chance: float = 0.0
+) -> float:
     """A factor of at most 1 for rivals x rows of held-out contrasts, by its gain over `shares`.
 
-    So many nats of the gain are put down to `chance`.
+    Evidence that is believed gets `leeway` times its best weight. So many nats of the gain are put
+    down to `chance`.
     """
-    prior, rows = np.maximum(shares, 1e-100), post_stratified(rows, shares)
+    rows, present = post_stratified(rows, shares), np.flatnonzero(shares)
+    labels = ints(present.searchsorted(rows.labels))
+    if len(present) < len(shares):  # a class without weight is no rival
+        earlier = np.arange(len(present) - 1)[:, None] < labels
+        rivals = np.where(earlier, present[:-1, None], present[1:, None] - 1)
+        contrasts = np.take_along_axis(contrasts, rivals, axis=0)
     total = float(rows.kernel_weights.sum())
     count = total if rows.groups is None else independent_units(replace(rows, weights=None))
     weights = rows.kernel_weights * (count / total)
-    start = prior_contrasts(prior, rows.labels)
+    start = prior_contrasts(shares[present], labels)
     (fitted,) = contrast_weights(contrasts[None], start, weights, np.ones(1))
     gain = contrast_loss(start, weights)[0] - contrast_loss(start + fitted * contrasts, weights)[0]
     believed, evidence = credence(gain - chance, count), np.vstack([contrasts, np.zeros(len(rows))])
-    allowed = believed * (1 + (LEEWAY - 1) * believed) * fitted
+    allowed = believed * (1 + (leeway - 1) * believed) * fitted
     return float(min(allowed + (1 - believed) * modest_weight(evidence, weights, count), 1))
 
 
@@ -72,7 +79,7 @@ def local_strength(form: Neighbours, data: Labelled) -> float:
     chance = 0.0 if form.relevance.all() else math.log(len(form.relevance))
     validation = validation[rows[picks[tested]]]
     contrasts = contrasts_of(evidence[tested].T, validation.labels)
-    return tempering(contrasts, validation, data.class_shares, chance)
+    return tempering(contrasts, validation, data.class_shares, LOCAL_LEEWAY, chance)
 
 
 def _distinct(form: Neighbours, groups: Array | None) -> tuple[Array, Floats]:

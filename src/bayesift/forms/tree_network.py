@@ -22,11 +22,12 @@ class TreeNetwork(Form, tag="TreeNetwork"):
     Each axis of the `links` is a node, and each table is (parent, child), with 0 where either has
     no value. `marginals` has each node's slot x class table of p(slot | class). A slot where that
     is 0 had no training rows, and counts as missing. A root's marginal serves only to sum it out,
-    since another form gives the evidence of its value.
+    since another form gives the evidence of its value. The sum is multiplied by `strength`.
     """
 
     links: Lookup
     marginals: tuple[Floats, ...]
+    strength: float = 1.0
 
     @cached_property
     def parents(self) -> list[int]:
@@ -85,13 +86,14 @@ class TreeNetwork(Form, tag="TreeNetwork"):
         return nodes
 
     def add_to(self, block: Block, out: Floats) -> None:
-        slots = self.links.grid.slots(block)
+        slots, sums = self.links.grid.slots(block), np.zeros(out.shape)
         for node in self._with_unseen:
             slots[node] *= self.seen[node][slots[node]]
-        self.links.grid.layout.look_up(slots, self.links.values, out)
+        self.links.grid.layout.look_up(slots, self.links.values, sums)
         if not slots.min(initial=1):
             work = np.empty((len(slots) + 1, out.shape[1] * int(self._layout[0][:, 1].max())))
-            sum_out_missing(slots, *self._layout, work, out)
+            sum_out_missing(slots, *self._layout, work, sums)
+        out += np.multiply(sums, self.strength, out=sums)
 
     def effort(self, schema: Schema, classes: int) -> int:
         return 4 * len(self.marginals) * classes
@@ -107,6 +109,7 @@ class TreeNetwork(Form, tag="TreeNetwork"):
             and len({child for _, child in grid.tables}) == len(grid.tables)
             and len(self.marginals) == len(grid.axes) == len(self.order)
             and self.links.values.max() < 1
+            and 0 <= self.strength <= 1
             and all(
                 shaped((axis.size, classes), marginal) and not marginal[0].any()
                 for axis, marginal in zip(grid.axes, self.marginals, strict=True)

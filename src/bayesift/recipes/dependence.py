@@ -2,8 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from bayesift.compute.threads import serial_blas
 from bayesift.errors import InputError, suggestion
 from bayesift.fitting.rare_levels import LevelRule
 from bayesift.fitting.recipe import Plan, check_number
+from bayesift.fitting.stacking import contrasts_of
 from bayesift.fitting.structure import Links, information_gains, link_price, spanning_forest
+from bayesift.fitting.tempering import tempering
 from bayesift.recipes.semi_naive import (
     SemiNaiveRecipe,
     axes_of,
@@ -25,17 +27,17 @@ from bayesift.table.grid import Axis, Grid
 from bayesift.table.labelled import Labelled
 from bayesift.terms.binning import quantile_edges, quick_edges, supervised_edges
 from bayesift.terms.normal import Shrinkage
-from bayesift.terms.semi_naive.columns import CURVES, Columns
-from bayesift.terms.semi_naive.families import Families, OneDependence, Tree
+from bayesift.terms.semi_naive.columns import Columns
+from bayesift.terms.semi_naive.families import Families, OneDependence, SmoothedTables, Tree
 from bayesift.terms.semi_naive.marginal_counts import class_rows
 from bayesift.terms.semi_naive.smoothing import Smoother
-from bayesift.terms.term import Term
 
 MOST_LEVELS = 100  # a column with more stays independent
 # Bounds on the search for links: its columns, rows, pair counts and rows x pairs.
 MOST_LINKED, MOST_ROWS, MOST_PAIR_VALUES, MOST_WORK = 300, 200_000, 2**26, 2**29
 # Bounds on the values and tables of an average whose parents are left to "auto".
 AVERAGE_VALUES, AVERAGE_VALUES_A_ROW, AVERAGE_TABLES = 2**20, 2**10, 2**12
+TEMPERING_ROWS = 1000  # that are held out, which gives the factor to about a tenth
 CRITERIA = "auto", "loglik", "bic"
 
 
@@ -51,10 +53,9 @@ class LinkCandidates:
         single = recipe.fine_axes(data) if fine else axes_of(data, self._edges(data, bins))
         held_out = recipe.held_out(data, single, smoother.alpha)
         order = most_informative(held_out.gains, None if self._textbook else total_weight(data))
-        self._single = {
-            axis.column(self.schema): (axis, curves)
-            for axis, curves in zip(single, recipe.curves(data, held_out, order), strict=True)
-        }
+        self._single, self._held_out = single, held_out
+        self._curves = recipe.curves(data, held_out, order)
+        self._positions = {axis.column(self.schema): at for at, axis in enumerate(single)}
         axes = [single[at] for at in order]
         axes = [axis for axis in axes if axis.edges is not None or axis.size <= MOST_LEVELS + 1]
         axes = _coarser(data, axes[:MOST_LINKED], recipe.n_jobs) if fine else axes
@@ -64,23 +65,40 @@ class LinkCandidates:
     def names(self, axes: Sequence[Axis]) -> tuple[str, ...]:
         return tuple(self.schema.names[axis.column(self.schema)] for axis in axes)
 
-    def alone(self, axes: Sequence[Axis]) -> Columns | Families:
+    def alone(self, axes: Sequence[Axis], strength: float = 1.0) -> Columns | Families:
         """The term that gives each of these columns a table of its own, in this order."""
-        entries = [self._single[axis.column(self.schema)] for axis in axes]
-        single, curves = [axis for axis, _ in entries], np.array([curves for _, curves in entries])
+        positions = self._positions_of(axes)
+        single = [self._single[at] for at in positions]
         if self._textbook:
             return Families(Grid.of_axes(single), self.smoother)
-        return Columns.of(single, curves.reshape(-1, len(CURVES)), self.smoother.alpha)
+        return Columns.of(single, strength * self._curves[positions], self.smoother.alpha)
 
-    def all_but(self, linked: Sequence[Axis]) -> Term:
-        """The same for all columns but these."""
-        taken = {axis.column(self.schema) for axis in linked}
-        return self.alone([axis for at, (axis, _) in self._single.items() if at not in taken])
+    def all_but(self, linked: Sequence[Axis]) -> list[Axis]:
+        taken = set(self._positions_of(linked))
+        return [axis for at, axis in enumerate(self._single) if at not in taken]
+
+    def contrasts(self, axes: Sequence[Axis], rows: Labelled) -> Floats:
+        """Rivals x rows: what these columns `alone` say of rows that were held out."""
+        positions, weights = self._positions_of(axes), np.zeros(self._curves.shape)
+        weights[positions] = self._curves[positions]
+        return self._held_out.summed_contrasts(rows, weights)
+
+    def _positions_of(self, axes: Sequence[Axis]) -> list[int]:
+        return [self._positions[axis.column(self.schema)] for axis in axes]
 
     def _edges(self, data: Labelled, bins: int | str) -> list[Floats]:
         if isinstance(bins, int):
             return quantile_edges(data, data.schema.numeric, bins)
         return supervised_edges(data)
+
+
+class Structure(NamedTuple):
+    """The `tables` of some columns, the `children` that they give the evidence of, and the
+    `details` that describe them. All other columns stand alone."""
+
+    tables: SmoothedTables
+    children: list[Axis]
+    details: dict[str, Any]
 
 
 def _coarser(data: Labelled, axes: list[Axis], n_jobs: int | None) -> list[Axis]:
@@ -96,10 +114,7 @@ class LinkingRecipe(SemiNaiveRecipe):
     bins: int | Literal["auto"] = "auto"
 
     @abstractmethod
-    def _link(
-        self, data: Labelled, candidates: LinkCandidates
-    ) -> tuple[list[Term], dict[str, Any]]:
-        """The terms, and the details that describe them."""
+    def _link(self, data: Labelled, candidates: LinkCandidates) -> Structure: ...
 
     def _shrinkage(self) -> Shrinkage:
         return "auto"
@@ -113,12 +128,30 @@ class LinkingRecipe(SemiNaiveRecipe):
         bins = check_count("bins", self.bins, 2, MOST_LEVELS, "auto")
         data, offsets = self._for_holding_out(data), None
         with serial_blas():
-            terms, details = self._link(data, LinkCandidates(self, data, smoother, bins))
+            candidates = LinkCandidates(self, data, smoother, bins)
+            tables, children, details = self._link(data, candidates)
+            rest = candidates.all_but(children)
+            strength = self._strength(data, candidates, tables, rest)
         if smoother.shrinkage != "auto" and self.priors is None:
             sizes = class_weights(data)  # the textbook adds alpha to the classes' counts too
             added = smoother.alpha * np.count_nonzero(sizes) / sizes.sum()
             offsets = np.log1p(ratio(smoother.alpha, sizes)) - np.log1p(added)
-        return Plan(tuple(terms), offsets=offsets, details=details)
+        terms = candidates.alone(rest, strength), replace(tables, strength=strength)
+        return Plan(terms, offsets=offsets, details=details)
+
+    def _strength(
+        self, data: Labelled, candidates: LinkCandidates, tables: SmoothedTables, rest: list[Axis]
+    ) -> float:
+        """The factor for all the evidence, since columns repeat each other beyond their links."""
+        shares, linked = data.class_shares, bool(tables.grid.tables)
+        if tables.smoother.shrinkage != "auto" or shares.max() == 1 or not (rest or linked):
+            return 1.0
+        counted = self._sample(data, MOST_ROWS)
+        rows = self._sample(counted, TEMPERING_ROWS)
+        contrasts = candidates.contrasts(rest, rows)
+        if linked:
+            contrasts += contrasts_of(tables.held_out_evidence(counted, rows).T, rows.labels)
+        return tempering(contrasts, rows, shares)
 
     def _searched_rows(self, data: Labelled, axes: Sequence[Axis]) -> Labelled:
         return self._sample(data, min(MOST_ROWS, MOST_WORK // len(axes) ** 2))
@@ -139,9 +172,7 @@ class TreeAugmentedNaiveBayesRecipe(OneParentRecipe):
 
     criterion: Literal["auto", "loglik", "bic"] = "auto"
 
-    def _link(
-        self, data: Labelled, candidates: LinkCandidates
-    ) -> tuple[list[Term], dict[str, Any]]:
+    def _link(self, data: Labelled, candidates: LinkCandidates) -> Structure:
         if not isinstance(self.criterion, str) or self.criterion not in CRITERIA:
             hint = suggestion(self.criterion, CRITERIA)
             raise InputError(f"There is no criterion called {self.criterion!r}. {hint}")
@@ -153,8 +184,8 @@ class TreeAugmentedNaiveBayesRecipe(OneParentRecipe):
         names = candidates.names(axes)
         by_name: dict[str, str | None] = dict.fromkeys(data.schema.names)
         by_name.update((names[child], names[parent]) for parent, child in links)
-        rest = candidates.all_but([axes[child] for _, child in links])
-        return [rest, Tree.of(axes, links, smoother)], {"parents": by_name}
+        children = [axes[child] for _, child in links]
+        return Structure(Tree.of(axes, links, smoother), children, {"parents": by_name})
 
     def _gains(self, data: Labelled, axes: list[Axis], smoother: Smoother) -> tuple[Floats, float]:
         """The gain of each link, and the least that makes one."""
@@ -170,17 +201,15 @@ class AveragedOneDependenceRecipe(OneParentRecipe):
 
     max_parents: int | Literal["auto"] = "auto"
 
-    def _link(
-        self, data: Labelled, candidates: LinkCandidates
-    ) -> tuple[list[Term], dict[str, Any]]:
+    def _link(self, data: Labelled, candidates: LinkCandidates) -> Structure:
         most = check_count("max_parents", self.max_parents, 1, 1000, "auto")
         axes = candidates.axes
         if len(axes) < 2:
-            return [candidates.all_but([])], {"parents": ()}
+            return Structure(Families.of([], [], candidates.smoother), [], {"parents": ()})
         if most == "auto":
             most = _affordable_parents(data, axes, candidates.smoother)
         average = OneDependence.of(axes, candidates.alone(axes[:most]), candidates.smoother)
-        return [candidates.all_but(axes), average], {"parents": candidates.names(axes[:most])}
+        return Structure(average, axes, {"parents": candidates.names(axes[:most])})
 
 
 def _affordable_parents(data: Labelled, axes: list[Axis], smoother: Smoother) -> int:

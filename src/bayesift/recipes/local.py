@@ -9,7 +9,7 @@ from bayesift.arrays import Floats
 from bayesift.compute.threads import serial_blas
 from bayesift.fitting.recipe import Plan, check_number
 from bayesift.fitting.summarizing import summarize
-from bayesift.fitting.tempering import local_strength, tempering
+from bayesift.fitting.tempering import LOCAL_LEEWAY, local_strength, tempering
 from bayesift.forms.neighbours import Neighbours, as_points
 from bayesift.recipes.semi_naive import (
     WEAK_CELLS,
@@ -75,10 +75,10 @@ class LocalNaiveBayesRecipe(SemiNaiveRecipe):
         curves = self.curves(data, held_out, informative)
         gains = held_out.gains.max(axis=1)[informative]
         curves[informative] = 0
-        if curves.any():
+        if curves.any() and data.class_shares.max() < 1:
             rows, _ = self._validation_rows(data, WEAK_CELLS)
-            (contrasts,) = held_out.contrasts(rows, np.where(curves, 0, -1))
-            curves *= tempering(curves.max() * contrasts, rows, data.class_shares)
+            contrasts = held_out.summed_contrasts(rows, curves)
+            curves *= tempering(contrasts, rows, data.class_shares, LOCAL_LEEWAY)
         columns = np.array([axis.column(schema) for axis in axes], int)
         relevance = np.full(len(schema.names), LEAST_RELEVANCE)
         relevance[np.delete(columns, informative)] = 0

@@ -107,12 +107,17 @@ class HeldOutColumns:
             np.zeros(len(rows)) if rows.folds is None else rows.folds * len(CURVES) * size
         )
         logs, to_label = np.log(logs, out=logs).reshape(-1), (tables - 1) * classes * places
-        out, slots = (
-            np.zeros((terms.max() + 1, classes - 1, len(rows))),
-            self.grid.slots(rows.block),
-        )
+        slots = self.grid.slots(rows.block)
+        out = np.zeros((terms.max() + 1, classes - 1, len(rows)))
         add_contrasts(slots, parts, firsts, rows.labels, logs, places, to_label, out)
         return out
+
+    def summed_contrasts(self, rows: Labelled, weights: Floats) -> Floats:
+        """Rivals x rows: the sum under columns x CURVES of `weights`, of few distinct values."""
+        distinct = np.array(sorted({*weights.ravel().tolist()} - {0.0}))
+        contrasts = self.contrasts(rows, np.where(weights, distinct.searchsorted(weights), -1))
+        summed: Floats = np.einsum("t,tkr->kr", distinct, contrasts)
+        return summed
 
 
 def _lifts(marginals: MarginalCounts, curve: int, alpha: float) -> Floats:

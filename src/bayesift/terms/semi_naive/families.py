@@ -1,7 +1,8 @@
 """Tables of a column given its class and other columns, its parents."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Self
 
@@ -10,13 +11,15 @@ import numpy as np
 from bayesift.arrays import Floats, ranges, starts_of
 from bayesift.compute.smoothing import add_margins
 from bayesift.forms.averaged import ABSENT, Averaged
+from bayesift.forms.form import Form
 from bayesift.forms.lookup import Lookup
 from bayesift.forms.tree_network import LEAST_SHARE, TreeNetwork
 from bayesift.stats.counts import Counts
 from bayesift.stats.summary import Summary
 from bayesift.table.grid import Axis, Grid, Layout
+from bayesift.table.labelled import Labelled
 from bayesift.terms.semi_naive.columns import Columns, GridCounts
-from bayesift.terms.semi_naive.marginal_counts import MarginalCounts
+from bayesift.terms.semi_naive.marginal_counts import MarginalCounts, held_out
 from bayesift.terms.semi_naive.smoothing import Smoother, TableSmoother
 from bayesift.terms.term import Estimate
 
@@ -24,14 +27,47 @@ Family = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Families(GridCounts):
+class SmoothedTables(GridCounts):
+    """A term of one form, from the smoothed tables of a grid. `strength` multiplies their logs."""
+
+    smoother: Smoother
+    strength: float = field(default=1.0, kw_only=True)
+
+    def estimate(self, statistic: Counts, summary: Summary) -> list[Estimate]:
+        if not self.grid.tables:
+            return [Estimate(())] * len(summary)
+        return [Estimate((self._form(counts),)) for counts in statistic.counts]
+
+    def held_out_evidence(self, data: Labelled, rows: Labelled) -> Floats:
+        """Rows x classes for some `rows` of `data`, each from tables without it or its fold."""
+        classes = len(data.classes)
+        evidence = np.zeros((len(rows), classes))
+        for fold, (counts, _, drop) in enumerate(held_out(self.summarize(data).counts)):
+            smoothing = _smoothing(self.grid, counts, self.smoother, drop)
+            values = smoothing.log_shares(self.grid.layout, counts)
+            members = np.arange(len(rows)) if drop else np.flatnonzero(rows.folds == fold)
+            sums = np.zeros((len(members), values.shape[1]))
+            self._reader(values).add_to(rows.block if drop else rows.block[members], sums)
+            is_label = rows.labels[members, None] == np.arange(classes)
+            evidence[members] = np.where(is_label, sums[:, -classes:], sums[:, :classes])
+        return evidence
+
+    @abstractmethod
+    def _form(self, counts: Floats) -> Form:
+        """From classes x places of counts."""
+
+    def _reader(self, values: Floats) -> Lookup:
+        """The form that scores rows by places x classes of log shares, with nothing summed out."""
+        return Lookup(self.grid, values)
+
+
+@dataclass(frozen=True)
+class Families(SmoothedTables):
     """The sum over the grid's tables of log p(last axis | the other axes, class).
 
     A missing child gives no evidence. Where a parent is missing, the table is the one that the
     other parents alone would give.
     """
-
-    smoother: Smoother
 
     @classmethod
     def of(cls, axes: Sequence[Axis], families: Sequence[Family], smoother: Smoother) -> Self:
@@ -41,10 +77,8 @@ class Families(GridCounts):
         tables = tuple(tuple(index[at] for at in family) for family in families)
         return cls(Grid(tuple(axes[at] for at in used), tables), smoother)
 
-    def estimate(self, statistic: Counts, summary: Summary) -> list[Estimate]:
-        if not self.grid.tables:
-            return [Estimate(())] * len(summary)
-        return [Estimate((Lookup(self.grid, self.values(counts)),)) for counts in statistic.counts]
+    def _form(self, counts: Floats) -> Form:
+        return Lookup(self.grid, self.strength * self.values(counts))
 
     def values(self, counts: Floats) -> Floats:
         """Places x classes of evidence, from classes x places of counts."""
@@ -54,11 +88,6 @@ class Families(GridCounts):
 @dataclass(frozen=True)
 class Tree(Families):
     """Links of one parent each, in which a missing value is summed out."""
-
-    def estimate(self, statistic: Counts, summary: Summary) -> list[Estimate]:
-        if not self.grid.tables:
-            return [Estimate(())] * len(summary)
-        return [Estimate((self._form(counts),)) for counts in statistic.counts]
 
     def _form(self, counts: Floats) -> TreeNetwork:
         grid, smoothing = self.grid, _smoothing(self.grid, counts, self.smoother)
@@ -70,18 +99,18 @@ class Tree(Families):
         values = smoothing.log_shares(grid.layout, counts)
         values[(contexts == 0).repeat(sizes[children].repeat(sizes[parents]))] = 0
         shares, bounds = shares.T.copy(), pairwise(nodes.starts.tolist())
-        return TreeNetwork(Lookup(grid, values), tuple(shares[a:b] for a, b in bounds))
+        by_node = tuple(shares[start:stop] for start, stop in bounds)
+        return TreeNetwork(Lookup(grid, values), by_node, self.strength)
 
 
 @dataclass(frozen=True)
-class OneDependence(GridCounts):
+class OneDependence(SmoothedTables):
     """The mean over some parents of p(parent | class) * product of p(child | parent, class).
 
     `roots` gives p(parent | class), with a table for each parent. The grid is that of `Averaged`:
     for each parent its own table, and then one for each other column under it.
     """
 
-    smoother: Smoother
     roots: Columns | Families
 
     @staticmethod
@@ -93,21 +122,25 @@ class OneDependence(GridCounts):
             tables += [(parent, child) for child in range(len(axes)) if child != parent]
         return OneDependence(Grid((*axes, *roots.grid.axes), tuple(tables)), smoother, roots)
 
-    def estimate(self, statistic: Counts, summary: Summary) -> list[Estimate]:
-        return [Estimate((self._form(counts),)) for counts in statistic.counts]
-
     def _form(self, counts: Floats) -> Averaged:
-        grid, starts = self.grid, self.roots.grid.starts
-        length = len(grid.axes) - len(self.roots.grid.axes)
-        values = _smoothing(grid, counts, self.smoother).log_shares(grid.layout, counts)
-        places = ranges(grid.starts[:-1:length], self.roots.grid.sizes)
-        roots = self.roots.values(counts[:, places])
-        roots[~counts[:, places].any(axis=0)] = roots[starts[:-1]] = ABSENT
-        values[places] = roots
-        return Averaged(grid, values, length)
+        values = _smoothing(self.grid, counts, self.smoother).log_shares(self.grid.layout, counts)
+        places = ranges(self.grid.starts[: -1 : self._length], self.roots.grid.sizes)
+        values[places] = self.roots.values(counts[:, places])
+        values *= self.strength
+        values[places[~counts[:, places].any(axis=0)]] = ABSENT
+        return self._reader(values)
+
+    def _reader(self, values: Floats) -> Averaged:
+        values[self.grid.starts[: -1 : self._length]] = ABSENT
+        return Averaged(self.grid, values, self._length)
+
+    @property
+    def _length(self) -> int:
+        """The tables of each parent."""
+        return len(self.grid.axes) - len(self.roots.grid.axes)
 
 
-def _smoothing(grid: Grid, counts: Floats, smoother: Smoother) -> TableSmoother:
+def _smoothing(grid: Grid, counts: Floats, smoother: Smoother, drop: float = 0.0) -> TableSmoother:
     """For a grid whose every axis is in some table, from its classes x places of counts."""
     (members, strides, starts), firsts = grid.layout, starts_of(grid.sizes)
     tables, positions = (each[::-1] for each in strides.nonzero())  # the first is the smallest
@@ -116,4 +149,4 @@ def _smoothing(grid: Grid, counts: Floats, smoother: Smoother) -> TableSmoother:
     parents[members[strides > 1]] = True
     margins = np.zeros((len(counts), firsts[-1]))
     add_margins(np.ascontiguousarray(counts), starts, homes, firsts, margins)
-    return TableSmoother(smoother, MarginalCounts(grid, margins), parents)
+    return TableSmoother(smoother, MarginalCounts(grid, margins, drop), parents)

@@ -55,43 +55,60 @@ class TableSmoother:
         if blurred:
             alpha, classes = max(smoother.alpha, 1e-9), (marginals.sizes > 0).sum(axis=1)
             self._added = alpha * (BACK_OFF_ROWS + BACK_OFF_ROWS_A_CLASS * classes)
-            self._prior = self._back_off_prior(alpha)
+            self._priors = self._back_off_priors(alpha)
 
     def shares(self, layout: Layout, counts: Floats) -> Floats:
-        """Classes x places of p(slot | context, class), and 1 at a slot that is not seen."""
-        smoother, tables, shares = self._smoother, (*layout, self.marginals.firsts), counts.copy()
-        work = np.empty((2, counts.shape[1]))
-        blur(*tables, self._offsets, self._contexts, self._spreads, work, shares)
-        if smoother.shrinkage == "auto":
-            marginal = np.empty(counts.shape[1] + WIDTH)
-            back_off(*tables, self._prior, self._added, self.marginals.drop, marginal, shares)
-        else:
-            laplace(*tables, self.seen, max(smoother.alpha, LEAST), smoother.shrinkage, shares)
-        return shares
+        """Classes x places of p(slot | context, class), and 1 at a slot that is not seen.
+
+        Where a row is left out, they are those for its own class.
+        """
+        return self._normalized(layout, self._blurred(layout, counts), self.marginals.drop)
 
     def log_shares(self, layout: Layout, counts: Floats) -> Floats:
-        """Places x classes of evidence, from classes x places of counts."""
-        values = np.empty(counts.shape[::-1])
-        for _, places, part in batches(layout, len(counts)):
-            shares = self.shares(part, counts[:, places])
+        """Places x classes of evidence, from classes x places of counts.
+
+        Where a row is left out, the classes come twice: as its rivals, and then as its own.
+        """
+        drops = range(1 + int(self.marginals.drop))
+        values = np.empty((counts.shape[1], len(drops) * len(counts)))
+        for _, places, part in batches(layout, values.shape[1]):
+            shares = self._blurred(part, counts[:, places])
+            shares = np.concatenate([shares, shares]) if self.marginals.drop else shares
+            for drop in drops:
+                self._normalized(part, shares[drop * len(counts) :][: len(counts)], drop)
             transpose(np.log(shares, out=shares), values[places])
         return values
 
-    def _back_off_prior(self, alpha: float) -> Floats:
-        """As `back_off` takes it."""
+    def _blurred(self, layout: Layout, counts: Floats) -> Floats:
+        work, blurred = np.empty((2, counts.shape[1])), counts.copy()
+        matrices = self._offsets, self._contexts, self._spreads
+        blur(*layout, self.marginals.firsts, *matrices, work, blurred)
+        return blurred
+
+    def _normalized(self, layout: Layout, counts: Floats, drop: float) -> Floats:
+        """The counts, turned into shares in place."""
+        smoother, tables = self._smoother, (*layout, self.marginals.firsts)
+        if smoother.shrinkage == "auto":
+            work = np.empty(counts.shape[1] + WIDTH)
+            back_off(*tables, self._priors[int(drop)], self._added, float(drop), work, counts)
+        else:
+            laplace(*tables, self.seen, max(smoother.alpha, LEAST), smoother.shrinkage, counts)
+        return counts
+
+    def _back_off_priors(self, alpha: float) -> list[Floats]:
+        """As `back_off` takes them, one for each table of lifts."""
         marginals, sizes = self.marginals, self.marginals.grid.sizes
         firsts, left = marginals.firsts[:-1], np.maximum(marginals.rows - marginals.drop, 0)
         overall = ratio(CONTEXT_ROWS * left, np.add.reduceat(left, firsts).repeat(sizes))
-        slots, dropped = (
-            np.arange(len(left)) - firsts.repeat(sizes),
-            np.full(len(left), marginals.drop),
-        )
+        slots = np.arange(len(left)) - firsts.repeat(sizes)
+        dropped = np.full(len(left), marginals.drop)
         if marginals.drop:
             numeric = marginals.numeric.repeat(sizes)
             diagonal = self._offsets[1, :-1].repeat(sizes) + slots * (sizes + 1).repeat(sizes)
             dropped[numeric] *= self._spreads[diagonal[numeric]]
-        lifts = marginals.local_lifts(SLOT_ROWS * alpha, BACK_OFF_WIDTH)[-1]
-        return np.concatenate([lifts, [overall, dropped, slots > 0, self.seen]])
+        lifts = marginals.local_lifts(SLOT_ROWS * alpha, BACK_OFF_WIDTH)
+        shared = np.array([overall, dropped, slots > 0, self.seen])
+        return [np.concatenate([table, shared]) for table in lifts]
 
 
 def batches(layout: Layout, depth: int) -> Iterator[tuple[slice, slice, Layout]]:
