@@ -144,7 +144,7 @@ def test_repeated_measures_have_subjects_though_their_rows_are_not_alike(as_text
 def test_a_code_that_decides_the_class_and_a_grid_of_doses_are_features():
     random = np.random.default_rng(0)
     code, (dose, plate) = random.integers(40, size=480), np.divmod(np.arange(480), 8)
-    table = pl.DataFrame({"code": np.char.add("c", code.astype(str)), "dose": dose, "plate": plate})
+    table = pl.DataFrame({"item": np.char.add("c", code.astype(str)), "dose": dose, "plate": plate})
     assert not open_dataset(table.with_columns(y=code % 2), "y").grouped
     assert not open_dataset(table.with_columns(y=dose > 25), "y").grouped
 
