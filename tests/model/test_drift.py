@@ -209,3 +209,13 @@ def test_an_array_is_checked_where_a_column_with_missing_values_has_moved():
     model = bs.NaiveBayes().fit(X, y)
     with pytest.warns(bs.Notice, match="A column differs grossly from training. 'x2'"):
         model.predict(X + np.array([0, 3, 0]))
+
+
+@pytest.mark.parametrize("shift", [0, 3, 6, 30])
+def test_a_model_of_copied_rows_tells_the_same_before_and_after_saving(shift, tmp_path):
+    model = bs.NaiveBayes().fit(pl.concat([loans(60)] * 10), "default")
+    new = loans(300, 1).with_columns(pl.col("debt") + shift)
+    told = notices(model.predict, new)
+    model.save(tmp_path / "m.bayes")
+    assert told == notices(bs.load(tmp_path / "m.bayes").predict, new)
+    assert shift in (3, 6) or ("'debt'" in told) == bool(shift)

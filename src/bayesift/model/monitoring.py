@@ -105,11 +105,12 @@ class Monitor:
         return Drift(binned_schema(schema), training, new, codes)
 
     def _is_plainly_sound(self, new: NewRows) -> bool:
-        """Whether no column is empty or has drifted notably, even if all rows are independent.
+        """Whether no column is lost or has drifted notably, even if all rows are independent.
 
         Copies and groups only widen what chance explains, so they need not be looked for then.
         """
-        if not isinstance(kept := self.model.histograms, KeptSample) or new.empty.columns:
+        model, kept = self.model, self.model.histograms
+        if not isinstance(kept, KeptSample) or new.empty.lost(model.schema, model.details):
             return False
         alone = new if new.units is None else replace(new, units=None)
         return not np.count_nonzero(self._drift_from(kept.independent, alone).drifted())
