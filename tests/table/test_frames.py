@@ -13,6 +13,7 @@ from bayesift.errors import InputError, Notice
 from bayesift.sources.opening import open_dataset
 from bayesift.table.encoding import conform, encode
 from bayesift.table.labels import encode_groups
+from bayesift.table.opening import open_columns
 from bayesift.table.values import distinct
 
 LEVELS = np.array(["a", "b b", "c", None], object)
@@ -185,3 +186,22 @@ def test_codes_held_as_text_are_not_taken_for_amounts():
         {"store_id": digits, "Soil_Type": digits, "diagnosis": [*digits[1:], "V58"]}
     )
     assert not open_dataset(table, np.arange(200) % 3).notices
+
+
+@pytest.mark.parametrize("rows", [100, 1000, 20_000])
+def test_columns_of_text_keep_their_own_values(rows):
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "few": LEVELS[random.integers(0, 4, rows)].tolist(),
+            "number": random.normal(size=rows),
+            "empty": pl.Series([None] * rows, dtype=pl.String),
+            "many": [f"value {at % 700}" for at in range(rows)],
+            "shared": random.choice(["c", "d"], rows),
+        }
+    )
+    source = open_columns(pl.concat([frame[:77], frame[77:]], rechunk=False))
+    for at in (0, 2, 3, 4):
+        for codes, values in (source.distinct(at), source.content(at, "")):
+            assert [values[code] for code in codes] == frame[:, at].to_list()
+            assert len(values) == frame[:, at].n_unique()

@@ -22,14 +22,11 @@ from bayesift.table.levels import (
     level_codes,
     rare_code,
 )
-from bayesift.table.opening import Opened, open_columns
-from bayesift.table.quantities import (
-    as_known_numbers,
-    holds_dates,
-)
+from bayesift.table.opening import LONG_COLUMN, Opened, open_columns
+from bayesift.table.quantities import as_known_numbers, holds_dates
 from bayesift.table.resampled import resampled
 from bayesift.table.schema import TEXT_LEVELS, Levels, Schema, refuse_repeats
-from bayesift.table.values import Distinct, distinct, is_a, level_text
+from bayesift.table.values import Distinct, is_a, level_text
 
 T = TypeVar("T")
 
@@ -136,7 +133,7 @@ def conform_quietly(table: Any, schema: Schema) -> tuple[Block, dict[int, Any]]:
 
 def _levels_in(source: Opened, place: int) -> Distinct:
     cleaned = source.contents.get(place)
-    return cleaned if isinstance(cleaned, tuple) else distinct(source.cells(place))
+    return cleaned if isinstance(cleaned, tuple) else source.distinct(place)
 
 
 def _dated(source: Opened, schema: Schema) -> tuple[str, ...]:
@@ -225,7 +222,7 @@ def _convert_columns(
 
 def map_columns(work: Callable[[int], T], places: list[int], source: Opened) -> Iterable[T]:
     """On all threads, if the columns are long enough to pay for them."""
-    return map(work, places) if source.rows < PIECE // 8 else parallel_map(work, places)
+    return map(work, places) if source.rows < LONG_COLUMN else parallel_map(work, places)
 
 
 def _block(

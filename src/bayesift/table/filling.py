@@ -22,7 +22,7 @@ def native_values(table: Any, schema: Schema, block: Block) -> list[Any]:
     for at, levels in enumerate(schema.levels):
         if not schema.is_numeric(at):
             values: dict[str, Any] = {"false": False, "true": True}  # a flag has both as levels
-            values |= {level_text(v): v for v in distinct(source.cells(at))[1] if v is not None}
+            values |= {level_text(v): v for v in source.distinct(at)[1] if v is not None}
             natives.append(np.array([values[level] for level in levels or ()], dtype=object))
         elif source.matrix is None:
             first = np.isnan(block.numbers[:, schema.slots[at]]).argmin(axis=0, keepdims=True)

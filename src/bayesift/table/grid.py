@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -89,7 +89,7 @@ class Grid(Record, tag="Grid"):
     @staticmethod
     def of_levels(schema: Schema, columns: Sequence[int]) -> "Grid":
         """A table of its own for each of these categorical columns."""
-        return Grid.of_axes([Axis.of(schema, column) for column in columns])
+        return _grid_of_levels(tuple([(schema.slots[at], schema.size(at) + 1) for at in columns]))
 
     @staticmethod
     def of_axes(axes: Sequence[Axis]) -> "Grid":
@@ -148,3 +148,9 @@ class Grid(Record, tag="Grid"):
         sources = [-1 - axis.source if axis.edges is None else axis.source for axis in self.axes]
         edges = [NO_EDGES if axis.edges is None else axis.edges for axis in self.axes]
         return ints(sources), np.concatenate([NO_EDGES, *edges]), starts_of([*map(len, edges)])
+
+
+@lru_cache(8)
+def _grid_of_levels(axes: tuple[tuple[int, int], ...]) -> Grid:
+    """From sources and sizes. Spans, folds and batches share it, and so lay it out only once."""
+    return Grid.of_axes([Axis(source, size) for source, size in axes])

@@ -17,8 +17,9 @@ from bayesift.table.block import PIECE, Block
 from bayesift.table.column_views import ColumnArrays, ColumnView, PolarsColumns, polars_arrays
 from bayesift.table.quantities import numbers_or_levels
 from bayesift.table.schema import Schema, refuse_repeats
-from bayesift.table.values import Distinct, is_a, native
+from bayesift.table.values import FEW_ROWS, Distinct, distinct, distinct_texts, is_a, native
 
+LONG_COLUMN = PIECE // 8  # rows, from which columns pay for threads
 _PROBED_ROWS = 16  # a pandas column of floats with no value in these may be empty
 _FEW_COLUMNS = 12  # of numbers, which are quicker to fetch one by one than to part from the others
 _COPIED_CELLS = 2**22  # bounds the copy that is made of a frame's numbers
@@ -53,6 +54,10 @@ class Opened:
         if at not in self.contents:
             self.contents[at] = numbers_or_levels(self.column(at), name)
         return self.contents[at]
+
+    def distinct(self, at: int) -> Distinct:
+        """The distinct values of a column that is known to hold categories."""
+        return distinct(self.cells(at))
 
     def column(self, at: int) -> Any:
         """A NumPy array, or a Series that is better left one."""
@@ -287,6 +292,26 @@ class _Polars(Opened):
 
     def _column(self, at: int) -> Any:
         return self._columns[at]
+
+    @cached_property
+    def _texts(self) -> dict[int, Distinct]:
+        """The distinct values of all the columns of text, if those are best found together."""
+        import polars as pl
+
+        if not FEW_ROWS < self.rows < LONG_COLUMN or polars_is_inherited():
+            return {}
+        places = [at for at, dtype in enumerate(self._frame.dtypes) if type(dtype) is pl.String]
+        if not places or self.rows * len(places) > _COPIED_CELLS:
+            return {}
+        return dict(zip(places, distinct_texts([self._columns[at] for at in places]), strict=True))
+
+    def distinct(self, at: int) -> Distinct:
+        return (at not in self.parsed and self._texts.get(at)) or super().distinct(at)
+
+    def content(self, at: int, name: str) -> Array | Distinct:
+        if at not in self.contents and at not in self.parsed and at in self._texts:
+            self.contents[at] = self._texts[at]
+        return super().content(at, name)
 
     def _gathered(self, places: list[int], converted: Mapping[int, Array]) -> ColumnView:
         import polars as pl

@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from bayesift.arrays import Array, Ints, ints
 from bayesift.compute.indexing import number_distinct
 
 Distinct = tuple[Ints, list[Any]]
-_FEW_ROWS = 512
+FEW_ROWS = 512  # are told apart more quickly in Python than by a query and a kernel
 
 
 def is_a(value: object, library: str, name: str) -> bool:
@@ -84,7 +84,8 @@ def _distinct_copies(column: Array) -> Distinct | None:
     """For texts that are each an object of their own, whose addresses would tell nothing."""
     some = column[:: 1 + len(column) // 64].tolist()
     texts = [value for value in some if type(value) is str]
-    if len(set(map(id, texts))) <= len(set(texts)) and len(set(texts)) < 32:
+    # Equal texts are one object, and enough of them recur to show it.
+    if len(set(map(id, texts))) <= len(set(texts)) < max(32, len(texts) - 4):
         return None
     with suppress(TypeError):  # a cell that has no hash
         codes, values = _number_by_equality(column.tolist())
@@ -123,7 +124,7 @@ def _distinct_in_polars(column: Any) -> Distinct:
     import polars as pl
 
     dtype = column.dtype
-    if len(column) <= _FEW_ROWS and isinstance(dtype, pl.String | pl.Boolean):
+    if len(column) <= FEW_ROWS and isinstance(dtype, pl.String | pl.Boolean):
         return _number_by_equality(column.to_list())
     if dtype == pl.Object or dtype.is_nested():
         return distinct(np.fromiter(column.to_list(), object, len(column)))
@@ -131,6 +132,17 @@ def _distinct_in_polars(column: Any) -> Distinct:
     few = len(firsts) < 16  # a few lookups cost less than one query
     values = [column.item(at) for at in firsts.tolist()] if few else column[firsts].to_list()
     return codes, _missing_as_none(values)
+
+
+def distinct_texts(columns: list[Any]) -> list[Distinct]:
+    """As `distinct`, for Polars columns of text that are too short to pay for a query each."""
+    import polars as pl
+
+    joined, rows = pl.concat(columns), len(columns[0])
+    numbered = [*map(_number_by_bytes, joined.hash().to_numpy().reshape(-1, rows))]
+    places = [firsts + at * rows for at, (_, firsts) in enumerate(numbered)]
+    texts = iter(joined.gather(np.concatenate(places)).to_list())
+    return [(codes, [*islice(texts, len(firsts))]) for codes, firsts in numbered]
 
 
 def is_missing(value: Any) -> bool:
@@ -143,7 +155,7 @@ def is_missing(value: Any) -> bool:
 
 def count_codes(codes: Ints, size: int) -> list[int]:
     """The rows of each code. For a few values, comparing is several times quicker than bincount."""
-    if size <= 8 and len(codes) > _FEW_ROWS:
+    if size <= 8 and len(codes) > FEW_ROWS:
         return [int(np.count_nonzero(codes == code)) for code in range(size)]
     counts: list[int] = np.bincount(codes, minlength=size).tolist()
     return counts

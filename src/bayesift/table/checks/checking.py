@@ -48,7 +48,7 @@ from bayesift.table.labelled import Labelled
 from bayesift.table.levels import look_like_amounts
 from bayesift.table.opening import Opened
 from bayesift.table.quantities import holds_lists, is_declared_category
-from bayesift.table.values import Distinct, count_codes, distinct, native, take
+from bayesift.table.values import Distinct, count_codes, native, take
 from bayesift.text import counted
 
 _ROWS_TO_JUDGE_BY = 1000  # in a first batch with fewer, only its name makes a column an identifier
@@ -245,7 +245,7 @@ def check_later(rows: RawBlock, cleaner: Cleaner) -> Checked:
         order = source.order(schema)
         for at in schema.categorical:
             if schema.names[at] not in schema.texts:
-                contents[source.names[order[at]]] = distinct(source.cells(order[at]))
+                contents[source.names[order[at]]] = source.distinct(order[at])
     cleaner = replace(cleaner, spellings=find_spellings(contents, cleaner))
     return Checked(cleaner, source.names or (), source, labels)
 

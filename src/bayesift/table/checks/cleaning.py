@@ -20,7 +20,7 @@ from bayesift.table.notation.frames import TextReader
 from bayesift.table.opening import Opened, open_columns
 from bayesift.table.quantities import holds_lists
 from bayesift.table.schema import Schema
-from bayesift.table.values import Distinct, count_codes, distinct, level_text, native, take
+from bayesift.table.values import Distinct, count_codes, level_text, native, take
 
 # For each column, the usual spelling of each variant. The target's are under None.
 Spellings = Mapping[str | None, Mapping[str, str]]
@@ -94,7 +94,7 @@ class Cleaner:
         changes = self.categorical or self.missing or self.free_text
         for at, name in enumerate(source.names or ()) if changes else ():
             if name in self.categorical or (at in source.plain and name in (self.free_text or ())):
-                codes, values = distinct(source.cells(at))
+                codes, values = source.distinct(at)
                 source.contents[at] = codes, [v if v is None else level_text(v) for v in values]
             if self.missing and not holds_lists(source.column(at)):
                 source.contents[at] = _without(self.missing, source.content(at, name))
