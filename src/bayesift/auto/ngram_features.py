@@ -22,7 +22,7 @@ MOST_FEATURES = 2**18  # bounds the features where the classes are few
 HOLDOUT_SHARE = 0.2  # of the rows; where no more are validation rows, one split replaces the folds
 
 
-class Split(NamedTuple):
+class FoldRows(NamedTuple):
     """The positions of the rows that a fit learns from, and of the validation rows it scores."""
 
     training: Ints
@@ -142,15 +142,15 @@ def _amounts(matrix: Any) -> Amounts:
     return Amounts(matrix.data, (ints(matrix.indptr), ints(matrix.indices)))
 
 
-def _splits(sample: TrainingSample, rows: int) -> list[Split]:
+def _splits(sample: TrainingSample, rows: int) -> list[FoldRows]:
     """One for each fold, or one for all if few rows are validation rows or share their groups."""
     validation, groups = len(sample.validation_weights), sample.data.groups
     free = np.arange(rows) >= validation
     if groups is not None:
         free &= ~np.isin(groups[:rows], groups[:validation])
     if free.mean() >= 1 - HOLDOUT_SHARE:
-        return [Split(ints(np.flatnonzero(free)), np.arange(validation))]
+        return [FoldRows(ints(np.flatnonzero(free)), np.arange(validation))]
     return [
-        Split(ints(np.flatnonzero(sample.folds[:rows] != fold)), sample.held_out(fold))
+        FoldRows(ints(np.flatnonzero(sample.folds[:rows] != fold)), sample.held_out(fold))
         for fold in range(sample.data.fold_count)
     ]

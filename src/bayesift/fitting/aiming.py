@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.model.calibration import nonconformity_of
-from bayesift.model.levels import reading
+from bayesift.model.levels import for_schema
 from bayesift.model.model import Model
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import sample
@@ -27,7 +27,7 @@ def held_to_aim(model: Model, training: Labelled) -> Model:
     rows = sample(training[np.flatnonzero(training.labels == kept)], MOST_ROWS)
     if not len(rows):
         return model
-    scorer, evidence = reading(model, rows.schema), np.empty((len(rows), 2))
+    scorer, evidence = for_schema(model, rows.schema), np.empty((len(rows), 2))
     scorer.fill(
         evidence,
         lambda piece, out: np.copyto(out, scorer.calibrated_evidence(piece)),

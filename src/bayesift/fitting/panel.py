@@ -8,7 +8,7 @@ import numpy as np
 from bayesift.compute.forward_selection import write_brier_scores
 from bayesift.compute.threads import parallel_map, serial_blas, spans
 from bayesift.errors import InputError
-from bayesift.fitting.panel_features import NORMAL_SCORES, VALUES, Features, panel_features
+from bayesift.fitting.panel_features import NORMAL_SCORES, VALUES, PanelFeatures, panel_features
 from bayesift.fitting.panel_search import ForwardSearch
 from bayesift.fitting.recipe import Recipe
 from bayesift.fitting.steps import check_method
@@ -72,7 +72,7 @@ def choose_columns(data: Labelled, recipe: Recipe) -> list[int]:
         return panels[_best_trial(features, rows, min(size, MOST_TRIED), recipe.n_jobs)] or [0]
 
 
-def _best_trial(features: Features, rows: Labelled, size: int, n_jobs: int | None) -> int:
+def _best_trial(features: PanelFeatures, rows: Labelled, size: int, n_jobs: int | None) -> int:
     """The first trial whose held-out Brier score is within a standard error of the best."""
     weights, trials = rows.row_weights / rows.row_weights.sum(), len(READINGS)
     tempered = np.zeros((trials, len(INVERSE_TEMPERATURES), len(rows)))

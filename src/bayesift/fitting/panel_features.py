@@ -18,7 +18,7 @@ from bayesift.fitting.credence import independent_units
 from bayesift.fitting.steps import derived
 from bayesift.table.block import PIECE
 from bayesift.table.folds import in_folds, units
-from bayesift.table.grid import Layout
+from bayesift.table.grid import GridLayout
 from bayesift.table.labelled import Labelled
 from bayesift.table.ngrams import LEAST_ROWS, Characters, Ngrams
 
@@ -29,7 +29,7 @@ MOST_CHARACTERS = 2**22  # of a column of text; beyond them only the documents' 
 TEXT_FOLDS = 5
 
 
-class Features(NamedTuple):
+class PanelFeatures(NamedTuple):
     """Readings x features x rows of `values`. Each feature has a `reliability`: the factor that
     takes from its class differences what it owes to having seen the labels.
 
@@ -42,9 +42,9 @@ class Features(NamedTuple):
     reliability: Floats
 
     @staticmethod
-    def alike(values: Array, owners: Ints, reliability: Floats) -> "Features":
+    def alike(values: Array, owners: Ints, reliability: Floats) -> "PanelFeatures":
         """From features x rows that are the same in both readings."""
-        return Features(np.array([values, values], np.float32), owners, reliability)
+        return PanelFeatures(np.array([values, values], np.float32), owners, reliability)
 
     @property
     def lines(self) -> Singles:
@@ -84,7 +84,7 @@ def weighted_sums(
     return sums, squares
 
 
-def panel_features(rows: Labelled, texts: bool, dates: bool, n_jobs: int | None) -> Features:
+def panel_features(rows: Labelled, texts: bool, dates: bool, n_jobs: int | None) -> PanelFeatures:
     """For a model that may use the words of `texts`, and the calendar features of `dates`."""
     schema = rows.schema
     sources = np.array([range(len(schema.names))] * 2, np.int32)
@@ -96,7 +96,9 @@ def panel_features(rows: Labelled, texts: bool, dates: bool, n_jobs: int | None)
         parts += _class_shares(rows, ints(rows.block.codes.T + 1), categories, None)
     if texts and units(rows) > 1:
         parts += [_word_shares(rows, at) for at in written]
-    features = parts[0] if len(parts) == 1 else Features(*map(np.hstack, zip(*parts, strict=True)))
+    features = (
+        parts[0] if len(parts) == 1 else PanelFeatures(*map(np.hstack, zip(*parts, strict=True)))
+    )
     if written and not texts:
         features.reliability[np.isin(features.owners, written)] = 0
     return features._replace(owners=sources[:, features.owners])
@@ -106,7 +108,7 @@ def _largest_classes(shares: Floats) -> Array:
     return np.argsort(-shares, kind="stable")[: min(np.count_nonzero(shares), MOST_SHARES)]
 
 
-def _word_shares(rows: Labelled, column: int) -> Features:
+def _word_shares(rows: Labelled, column: int) -> PanelFeatures:
     """The largest classes' out-of-fold probabilities, at equal priors, by multinomial naive Bayes
     on the words and pairs of words of a column."""
     reach = MOST_CHARACTERS // len(rows)
@@ -125,15 +127,15 @@ def _word_shares(rows: Labelled, column: int) -> Features:
         counts += counts.shape[1] * overall
         scores[test] = held[test] @ np.log(counts / counts.sum(axis=1, keepdims=True)).T
     values = softmax(scores, axis=1).T[: 1 if len(largest) == 2 else None]
-    return Features.alike(values, np.full(len(values), column, np.int32), np.ones(len(values)))
+    return PanelFeatures.alike(values, np.full(len(values), column, np.int32), np.ones(len(values)))
 
 
-def _number_features(rows: Labelled, n_jobs: int | None) -> list[Features]:
+def _number_features(rows: Labelled, n_jobs: int | None) -> list[PanelFeatures]:
     """Both readings, with a missing number at their centre, and the class shares of bins."""
     numbers, owners = _numbers(rows)
     slots = np.zeros(numbers.shape[::-1], np.int32)
     values = np.zeros((2, *slots.shape), np.float32)
-    features = [Features(values, owners, np.ones(len(owners)))]
+    features = [PanelFeatures(values, owners, np.ones(len(owners)))]
     if not len(owners):
         return features
     quantiles = ndtri(np.arange(2 * len(rows) + 1) / (2 * len(rows)))
@@ -189,7 +191,7 @@ def _explained(rows: Labelled, numbers: Any) -> Floats:
 
 def _class_shares(
     rows: Labelled, slots: Ints, owners: Ints, linear: Floats | None
-) -> list[Features]:
+) -> list[PanelFeatures]:
     """For columns x rows of slots, the largest classes' shares of each row's slot, if any tell.
 
     A category's chi-squared must pass its degrees of freedom, by two of the standard errors that it
@@ -198,7 +200,7 @@ def _class_shares(
     """
     shares, size = rows.class_shares, independent_units(rows)
     largest = _largest_classes(shares)
-    layout = Layout.of(slots.max(axis=1) + 1, np.arange(len(slots))[:, None])
+    layout = GridLayout.of(slots.max(axis=1) + 1, np.arange(len(slots))[:, None])
     cells = np.full(len(shares), len(largest), np.int32)  # the other classes are counted as one
     cells[largest] = range(len(largest))
     counts, starts = np.zeros((len(largest) + 1, layout.starts[-1])), layout.starts[:-1]
@@ -218,4 +220,4 @@ def _class_shares(
     lifts, places = lifts[: 1 if len(lifts) == 2 else None], slots[kept] + starts[kept, None]
     values = lifts.astype(np.float32).take(places, axis=1).reshape(-1, len(rows))
     reliability = np.tile(np.sqrt(1 - chance[kept] / chi_squared[kept]), len(lifts))
-    return [Features.alike(values, np.tile(owners[kept], len(lifts)), reliability)]
+    return [PanelFeatures.alike(values, np.tile(owners[kept], len(lifts)), reliability)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesift.arrays import Array, Floats, Ints, Longs, ratio
 from bayesift.compute.forward_selection import sum_overlaps
-from bayesift.fitting.panel_features import MOST_SHARES, Features, class_moments, weighted_sums
+from bayesift.fitting.panel_features import MOST_SHARES, PanelFeatures, class_moments, weighted_sums
 from bayesift.table.labelled import Labelled
 
 SCREENED = 1000  # features that go on from their own merit to the search
@@ -17,8 +17,9 @@ NEVER = -1e200  # the log of the share of a pair of classes, if one has no train
 
 
 class Paths(NamedTuple):
-    """Paths x steps of the chosen `lines` of `Features.lines`, and the `columns` of each path in
-    the order of their choice. Classes x rows of scores are `slopes` @ those lines + `shifts`."""
+    """Paths x steps of the chosen `lines` of `PanelFeatures.lines`, and the `columns` of each
+    path in the order of their choice. Classes x rows of scores are `slopes` @ those lines +
+    `shifts`."""
 
     columns: list[list[int]]
     lines: Longs
@@ -37,7 +38,7 @@ class ForwardSearch:
 
     def __init__(
         self,
-        features: Features,
+        features: PanelFeatures,
         rows: Labelled,
         readings: Longs,
         shrinkage: Floats,

@@ -10,7 +10,7 @@ from bayesift.arrays import Array, Flags, Floats, ints, starts_of
 from bayesift.compute.searching import grow_forest, write_rank_scores
 from bayesift.compute.smoothing import add_log_likelihoods
 from bayesift.compute.summing import add_counts
-from bayesift.table.grid import Axis, Grid, Layout
+from bayesift.table.grid import Axis, Grid, GridLayout
 from bayesift.table.labelled import Labelled
 from bayesift.terms.semi_naive.marginal_counts import MarginalCounts, held_out
 from bayesift.terms.semi_naive.smoothing import Smoother, TableSmoother, batches
@@ -37,7 +37,7 @@ class Links:
 
     def gains(self, families: Array) -> Floats:
         """In nats, for families x members of axes, child last."""
-        gains, layout = -self._alone[families[:, -1]], Layout.of(self._grid.sizes, families)
+        gains, layout = -self._alone[families[:, -1]], GridLayout.of(self._grid.sizes, families)
         for run, _, part in batches(layout, math.prod(self.data.shape)):
             gains[run] += self._log_likelihoods(part, self._counts(part))
         return gains.round(9)
@@ -53,13 +53,13 @@ class Links:
         both: Floats = np.maximum(gains, gains.T)
         return both
 
-    def _counts(self, layout: Layout) -> Floats:
+    def _counts(self, layout: GridLayout) -> Floats:
         """Fold x class x place."""
         counts = np.zeros((math.prod(self.data.shape), layout.starts[-1]))
         layout.add_counts(self._slots, self._cells, self.data.kernel_weights, counts)
         return counts.reshape(*self.data.shape, -1)
 
-    def _log_likelihoods(self, layout: Layout, counts: Floats) -> Floats:
+    def _log_likelihoods(self, layout: GridLayout, counts: Floats) -> Floats:
         """For each table, the held-out log likelihood of its child."""
         sums = np.zeros(len(layout.members))
         for smoother, (training, test, _) in zip(self._smoothers, held_out(counts), strict=True):

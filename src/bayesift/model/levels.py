@@ -40,11 +40,11 @@ def with_own_levels(model: Model) -> Model:
     return replace(model, schema=first.output_schema(model.schema), steps=model.steps[1:])
 
 
-def reading(model: Model, schema: Schema) -> Model:
+def for_schema(model: Model, schema: Schema) -> Model:
     """A finished model for rows that have its columns, encoded with the levels of `schema`.
     A panel's rows may have more columns."""
     if subset := ColumnSubset.between(schema, model.schema):
-        model = reading(model, schema_after(subset, schema))
+        model = for_schema(model, schema_after(subset, schema))
         return replace(model, schema=schema, steps=(*subset, *model.steps))
     if not (step := LevelMap.between(schema, model.schema.levels)).maps:
         return model

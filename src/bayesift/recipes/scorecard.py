@@ -26,7 +26,7 @@ from bayesift.table.labels import class_positions
 from bayesift.table.positive import positive_class
 from bayesift.table.schema import Schema, match_names
 from bayesift.terms.binning import quantile_edges
-from bayesift.terms.points import Points
+from bayesift.terms.points import CardPoints
 from bayesift.terms.semi_naive.columns import Columns
 
 FINE_BINS = 48
@@ -83,7 +83,7 @@ class ScorecardRecipe(WeightedNaiveBayesRecipe):
         values, offsets = np.zeros((len(tables.values), len(present))), np.zeros(len(present))
         values[:, present], offsets[present] = tables.values, tables.intercepts
         scale = Scale.of(self.settings())
-        return Plan((Points(tables.grid, values, offsets, tables.fitted, positive, scale),))
+        return Plan((CardPoints(tables.grid, values, offsets, tables.fitted, positive, scale),))
 
     def _check_settings(self) -> None:
         check_count("max_bins", self.max_bins, 2, FINE_BINS)

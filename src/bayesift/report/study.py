@@ -12,7 +12,7 @@ from bayesift.fitting.rare_levels import without_rare_names
 from bayesift.fitting.steps import derived
 from bayesift.forms.column_subset import ColumnSubset
 from bayesift.model.explanation import importance
-from bayesift.model.levels import reading
+from bayesift.model.levels import for_schema
 from bayesift.model.model import Model
 from bayesift.table.kinds import Kind
 from bayesift.table.labelled import Labelled
@@ -122,7 +122,7 @@ class Study:
                 f"This plot looks inside the model, and {self.result.name} is not one of "
                 "bayesift's. Evaluate one that is, such as AutoBayes()."
             )
-        model = reading(self.result.model, self.result.data.schema)
+        model = for_schema(self.result.model, self.result.data.schema)
         return model if model is self.result.model else replace(model, schema=self.schema)
 
     @cached_property

@@ -45,7 +45,7 @@ class Axis(Record, tag="Axis"):
         return (schema.categorical if self.edges is None else schema.numeric)[self.source]
 
 
-class Layout(NamedTuple):
+class GridLayout(NamedTuple):
     """Tables as kernels take them: a place is start + the sum of stride * slot over the members.
 
     `members` and `strides` are tables x axes, padded at the end with strides of 0. `starts` has
@@ -57,18 +57,18 @@ class Layout(NamedTuple):
     starts: Ints
 
     @staticmethod
-    def of(sizes: Ints, members: Array) -> "Layout":
+    def of(sizes: Ints, members: Array) -> "GridLayout":
         """Tables end to end, from the size of each axis and from members that are padded by -1."""
         used = members >= 0
         shapes = np.where(used, sizes[members], 1)
         extents = shapes[:, ::-1].cumprod(axis=1)[:, ::-1]
         strides = extents // shapes * used
-        return Layout(ints(members * used), ints(strides), starts_of(extents[:, 0]))
+        return GridLayout(ints(members * used), ints(strides), starts_of(extents[:, 0]))
 
-    def run(self, tables: slice) -> "Layout":
+    def run(self, tables: slice) -> "GridLayout":
         """Some consecutive tables, in the places that they have."""
         starts = self.starts[tables.start : tables.stop + 1]
-        return Layout(self.members[tables], self.strides[tables], starts)
+        return GridLayout(self.members[tables], self.strides[tables], starts)
 
     def add_counts(self, slots: Ints, cells: Ints, weights: Floats, counts: Floats) -> None:
         """Add to cells x places of counts, from axes x rows of slots."""
@@ -106,9 +106,9 @@ class Grid(Record, tag="Grid"):
         return ints([axis.size for axis in self.axes])
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> GridLayout:
         members = [*zip_longest(*self.tables, fillvalue=-1)] or [(-1,) * len(self.tables)]
-        return Layout.of(np.append(self.sizes, 1), ints(members).T)
+        return GridLayout.of(np.append(self.sizes, 1), ints(members).T)
 
     @property
     def starts(self) -> Ints:

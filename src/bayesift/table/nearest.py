@@ -18,38 +18,38 @@ EXACT_PAIRS = 2**27  # up to so many, comparing them all is quicker than the tre
 LEAF, MOST_TREES = 512, 16  # bound the known points of a leaf, and the trees
 
 
-class Neighbours(NamedTuple):
+class Nearest(NamedTuple):
     """Points x neighbours: their `places` among the known points, and their rising `distances`."""
 
     places: Array
     distances: Singles
 
-    def first(self, count: int) -> "Neighbours":
+    def first(self, count: int) -> "Nearest":
         order = self.distances.argsort(axis=1)[:, :count]
         rows = np.arange(len(order))[:, None]
-        return Neighbours(self.places[rows, order], self.distances[rows, order])
+        return Nearest(self.places[rows, order], self.distances[rows, order])
 
-    def merge(self, other: "Neighbours") -> "Neighbours":
+    def merge(self, other: "Nearest") -> "Nearest":
         again = (other.places[:, :, None] == self.places[:, None]).any(axis=2)
         distances = np.hstack([self.distances, np.where(again, np.inf, other.distances)])
-        both = Neighbours(np.hstack([self.places, other.places]), distances)
+        both = Nearest(np.hstack([self.places, other.places]), distances)
         return both.first(self.places.shape[1])
 
 
-def nearest(points: Singles, known: Singles, count: int) -> Neighbours:
+def nearest(points: Singles, known: Singles, count: int) -> Nearest:
     """The `count` nearest of at least as many known points."""
     norms = np.einsum("ij,ij->i", known, known)
 
-    def work(rows: slice) -> Neighbours:
+    def work(rows: slice) -> Nearest:
         # The squared distances less the point's own norm choose, and differences then measure.
         squares = (-2 * points[rows]) @ known.T
         squares += norms
         steps = known[places := _smallest(squares, count)] - points[rows, None]
-        return Neighbours(places, np.sqrt(np.einsum("ijk,ijk->ij", steps, steps))).first(count)
+        return Nearest(places, np.sqrt(np.einsum("ijk,ijk->ij", steps, steps))).first(count)
 
     with serial_blas():
         parts = parallel_map(work, spans(len(points), 1 + len(points) * len(known) // PAIRS))
-    return Neighbours(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
+    return Nearest(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
 
 def _smallest(values: Singles, count: int) -> Array:
@@ -75,13 +75,13 @@ def within(points: Singles, reach: Singles, known: Singles) -> Array:
     return reached
 
 
-def approaching_nearest(points: Singles, known: Singles, count: int) -> Iterator[Neighbours]:
+def approaching_nearest(points: Singles, known: Singles, count: int) -> Iterator[Nearest]:
     """Ever better answers to `nearest`, each from one more tree, in time n log n."""
     if len(points) * len(known) <= EXACT_PAIRS:
         yield nearest(points, known, count)
         return
     shape, random = (len(points), count), np.random.default_rng(0)
-    best = Neighbours(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
+    best = Nearest(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
     for _ in range(MOST_TREES):
         leaves = _leaves(points, known, np.arange(len(points)), np.arange(len(known)), random)
         parallel_map(partial(_search_leaf, points, known, best), list(leaves))
@@ -103,13 +103,11 @@ def _leaves(
     yield from _leaves(points, known, rows[~lower], places[order[half:]], random)
 
 
-def _search_leaf(
-    points: Singles, known: Singles, best: Neighbours, leaf: tuple[Array, Array]
-) -> None:
+def _search_leaf(points: Singles, known: Singles, best: Nearest, leaf: tuple[Array, Array]) -> None:
     rows, places = leaf
     if len(rows):
         near = nearest(points[rows], known[places], best.places.shape[1])
-        before = Neighbours(best.places[rows], best.distances[rows])
+        before = Nearest(best.places[rows], best.distances[rows])
         best.places[rows], best.distances[rows] = before.merge(
             near._replace(places=places[near.places])
         )

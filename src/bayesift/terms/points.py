@@ -19,7 +19,7 @@ LEAST_ROWS = 5  # of a bin whose counts are kept: fewer could show a person's cl
 
 
 @dataclass(frozen=True)
-class Points(GridCounts):
+class CardPoints(GridCounts):
     """Places x classes of `values`, with the classes' `offsets`, in nats.
 
     Each table is moved so that the mean training row gets 0, as does a place that is not `fitted`.

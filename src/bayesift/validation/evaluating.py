@@ -12,7 +12,7 @@ import numpy as np
 from bayesift.arrays import Array, Floats, ints
 from bayesift.errors import InputError, listing, tell_of
 from bayesift.fitting.pipeline import FoldModels, cross_train, prepare_sample, train
-from bayesift.model.levels import reading
+from bayesift.model.levels import for_schema
 from bayesift.model.model import Model
 from bayesift.model.operating_point import aim_of
 from bayesift.progress import task
@@ -219,7 +219,7 @@ def on_test(
             tables = table_for(model, dataset, dataset), table_for(model, test, dataset)
             fitted: Any = Fitted.of(model, tables[0], dataset.sample.data, tables[1])
         batch.append(
-            FoldModels(at, 0, 0, [reading(trained[at], schema) if at in trained else fitted])
+            FoldModels(at, 0, 0, [for_schema(trained[at], schema) if at in trained else fitted])
         )
     again = partial(on_test, dataset=dataset, open_test=open_test, scheme=scheme)
     scorer = Scorer((), scheme.rule, classes, scheme.groupings(whole))
@@ -240,7 +240,7 @@ def on_new_rows(model: Model, test: Dataset, scheme: Scheme) -> Evaluation:
     groupings, test = scheme.groupings(test), for_scoring(test)
     classes = _all_classes(model.classes, test.classes, test)
     scheme = replace(scheme, positive=_positive(classes, model, scheme), random_state=None)
-    batch = [FoldModels(0, 0, 0, [reading(model, test.schema)])]
+    batch = [FoldModels(0, 0, 0, [for_schema(model, test.schema)])]
     scores = Scorer((), scheme.rule, classes, groupings).run([batch], test)[0]
     words = "a test on new rows, with nothing refitted"
     result = _evaluation(recipe_of(model), words, test, test, scores, scheme, classes)

@@ -17,7 +17,7 @@ from bayesift.table.checks.copies import searched_rows
 from bayesift.table.checks.measurements import Measured, MeasurementSpace, distinct_points
 from bayesift.table.checks.units import joined
 from bayesift.table.labelled import Labelled
-from bayesift.table.nearest import Neighbours, approaching_nearest, nearest
+from bayesift.table.nearest import Nearest, approaching_nearest, nearest
 from bayesift.table.sampling import sample, sample_rows, scattered_rows
 
 
@@ -67,10 +67,10 @@ class _Known:
         self.points, self.labels = points[firsts], rows.labels[firsts]
         self.sizes = np.bincount(self.labels) if sizes is None else sizes
 
-    def others(self, near: Neighbours) -> Neighbours:
-        return Neighbours(near.places[:, self.own :], near.distances[:, self.own :] + 1e-12)
+    def others(self, near: Nearest) -> Nearest:
+        return Nearest(near.places[:, self.own :], near.distances[:, self.own :] + 1e-12)
 
-    def ratios(self, near: Neighbours, labels: Ints) -> Floats:
+    def ratios(self, near: Nearest, labels: Ints) -> Floats:
         """Rows x MOST_TWINS: each distance over the next, or 1 where the twins cannot end there."""
         classes = self.labels[near.places[:, :MOST_TWINS]]
         possible = np.logical_and.accumulate(classes == labels[:, None], axis=1)

@@ -16,7 +16,7 @@ from bayesift.forms.lookup import Lookup
 from bayesift.forms.tree_network import LEAST_SHARE, TreeNetwork
 from bayesift.stats.counts import Counts
 from bayesift.stats.summary import Summary
-from bayesift.table.grid import Axis, Grid, Layout
+from bayesift.table.grid import Axis, Grid, GridLayout
 from bayesift.table.labelled import Labelled
 from bayesift.terms.semi_naive.columns import Columns, GridCounts
 from bayesift.terms.semi_naive.marginal_counts import MarginalCounts, held_out
@@ -92,7 +92,7 @@ class Tree(Families):
     def _form(self, counts: Floats) -> TreeNetwork:
         grid, smoothing = self.grid, _smoothing(self.grid, counts, self.smoother)
         marginals, sizes = smoothing.marginals, grid.sizes
-        nodes = Layout.of(sizes, np.arange(len(sizes))[:, None])
+        nodes = GridLayout.of(sizes, np.arange(len(sizes))[:, None])
         shares = smoothing.shares(nodes, marginals.counts).clip(LEAST_SHARE) * smoothing.seen
         parents, children = grid.layout.members.T
         contexts = smoothing.seen[ranges(nodes.starts[parents], sizes[parents])]

@@ -11,7 +11,7 @@ import numpy as np
 from bayesift.arrays import Flags, Floats, Ints, even_runs, ratio
 from bayesift.compute.simd import WIDTH
 from bayesift.compute.smoothing import LEAST, back_off, blur, laplace, transpose
-from bayesift.table.grid import Layout
+from bayesift.table.grid import GridLayout
 from bayesift.terms.normal import Shrinkage
 from bayesift.terms.semi_naive.marginal_counts import MarginalCounts
 
@@ -57,14 +57,14 @@ class TableSmoother:
             self._added = alpha * (BACK_OFF_ROWS + BACK_OFF_ROWS_A_CLASS * classes)
             self._priors = self._back_off_priors(alpha)
 
-    def shares(self, layout: Layout, counts: Floats) -> Floats:
+    def shares(self, layout: GridLayout, counts: Floats) -> Floats:
         """Classes x places of p(slot | context, class), and 1 at a slot that is not seen.
 
         Where a row is left out, they are those for its own class.
         """
         return self._normalized(layout, self._blurred(layout, counts), self.marginals.drop)
 
-    def log_shares(self, layout: Layout, counts: Floats) -> Floats:
+    def log_shares(self, layout: GridLayout, counts: Floats) -> Floats:
         """Places x classes of evidence, from classes x places of counts.
 
         Where a row is left out, the classes come twice: as its rivals, and then as its own.
@@ -79,13 +79,13 @@ class TableSmoother:
             transpose(np.log(shares, out=shares), values[places])
         return values
 
-    def _blurred(self, layout: Layout, counts: Floats) -> Floats:
+    def _blurred(self, layout: GridLayout, counts: Floats) -> Floats:
         work, blurred = np.empty((2, counts.shape[1])), counts.copy()
         matrices = self._offsets, self._contexts, self._spreads
         blur(*layout, self.marginals.firsts, *matrices, work, blurred)
         return blurred
 
-    def _normalized(self, layout: Layout, counts: Floats, drop: float) -> Floats:
+    def _normalized(self, layout: GridLayout, counts: Floats, drop: float) -> Floats:
         """The counts, turned into shares in place."""
         smoother, tables = self._smoother, (*layout, self.marginals.firsts)
         if smoother.shrinkage == "auto":
@@ -111,13 +111,13 @@ class TableSmoother:
         return [np.concatenate([table, shared]) for table in lifts]
 
 
-def batches(layout: Layout, depth: int) -> Iterator[tuple[slice, slice, Layout]]:
+def batches(layout: GridLayout, depth: int) -> Iterator[tuple[slice, slice, GridLayout]]:
     """Runs of tables that fit the cache with `depth` values a place: those tables, their places,
     and their layout from place 0 on."""
     starts = layout.starts
     for run in even_runs(starts[1:] - starts[:-1], max(AT_ONCE // depth, 1)):
         members, strides, part = layout.run(run)
-        yield run, slice(part[0], part[-1]), Layout(members, strides, part - part[0])
+        yield run, slice(part[0], part[-1]), GridLayout(members, strides, part - part[0])
 
 
 def _contexts(marginals: MarginalCounts, parents: Flags, width: float) -> tuple[Ints, Floats]:
