@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
+import bayesift as bs
 from bayesift.errors import InputError, Notice
 from bayesift.sources.opening import open_dataset
 from bayesift.table.encoding import conform, encode
@@ -104,6 +105,7 @@ def test_an_infinite_value_is_placed_only_where_its_row_is_known():
         ([0, 1], [True, False], [1, 0]),
         (["01", "1.0", "2"], [1, 2], [-1, 2]),
         (["AA", "BB", "No", "red"], ["Aa", "AA", "no", "Red "], [-1, 0, 2, 3]),
+        ([" D", " R", "Aa"], ["R", "D ", "Aa  ", "aa "], [1, 0, 2, -1]),
         (["9007199254740992", "a"], ["9007199254740993", "a"], [-1, 1]),
     ],
 )
@@ -205,3 +207,10 @@ def test_columns_of_text_keep_their_own_values(rows):
         for codes, values in (source.distinct(at), source.content(at, "")):
             assert [values[code] for code in codes] == frame[:, at].to_list()
             assert len(values) == frame[:, at].n_unique()
+
+
+def test_missing_values_that_are_each_an_object_do_not_make_levels_free_text():
+    remarks = ["not enough blood for the test", "the nest was never seen full"] * 20
+    column = pd.Series(remarks + [float("nan") for _ in range(200)], dtype=object)
+    model = bs.NaiveBayes().fit(pd.DataFrame({"comments": column}), np.arange(240) % 2)
+    assert model.model_.schema.levels[0] == tuple(remarks[:2])

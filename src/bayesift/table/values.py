@@ -51,7 +51,7 @@ def take(table: Any, rows: Array) -> Any:
 
 
 def distinct(column: Any) -> Distinct:
-    """Codes, and the values that they index. None is a missing value; a value may stand twice."""
+    """Codes, and the values that they index. None is a missing value. Each text stands once."""
     if is_a(column, "polars", "Series"):
         return _distinct_in_polars(column)
     if not isinstance(column, np.ndarray):
@@ -61,7 +61,17 @@ def distinct(column: Any) -> Distinct:
     if column.dtype.kind == "O" and (found := _distinct_copies(column)):
         return found
     codes, firsts = _number_by_bytes(column)
-    return codes, _missing_as_none(column[firsts].tolist())
+    return _each_once(codes, column[firsts].tolist())
+
+
+def _each_once(codes: Ints, values: list[Any]) -> Distinct:
+    """Objects that differ may be one text, and pandas makes a NaN for each missing value."""
+    values = _missing_as_none(values)
+    keys = [value if value is None or type(value) is str else at for at, value in enumerate(values)]
+    if len(set(keys)) == len(keys):
+        return codes, values
+    numbers, kept = _number_by_equality(keys)
+    return numbers[codes], [values[key] if type(key) is int else key for key in kept]
 
 
 def _distinct_in_pandas(array: Any) -> Distinct:
@@ -88,8 +98,7 @@ def _distinct_copies(column: Array) -> Distinct | None:
     if len(set(map(id, texts))) <= len(set(texts)) < max(32, len(texts) - 4):
         return None
     with suppress(TypeError):  # a cell that has no hash
-        codes, values = _number_by_equality(column.tolist())
-        values = _missing_as_none(values)
+        codes, values = _each_once(*_number_by_equality(column.tolist()))
         # Other types are left alone, as True equals 1 and yet is another level.
         if all(value is None or type(value) is str for value in values):
             return codes, values
