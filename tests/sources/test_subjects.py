@@ -156,3 +156,10 @@ def test_a_creature_names_subjects_only_with_an_id(name, found):
     table, unit, _ = replicates(60, 4, spread=30)
     table = table.with_columns(pl.Series(name, 3 * unit), label=np.arange(240) % 2)
     assert open_dataset(table, "label").grouped == found
+
+
+def test_a_lettered_number_among_a_files_subjects_is_no_stray_word(tmp_path):
+    table, unit, _ = replicates(60, 4)
+    names = [f"{100 + each}{'a' * (each == 50)}" for each in unit.tolist()]
+    table.with_columns(subject=pl.Series(names)).write_csv(path := tmp_path / "visits.csv")
+    assert_whole(bs.evaluate("naive", path, "label").folds, unit)

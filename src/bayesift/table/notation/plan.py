@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from bayesift.table.checks.identifiers import named_as_subject
 from bayesift.table.notation.cells import MISSING_TEXTS
 from bayesift.table.notation.deciding import (
     FEW_LEVELS,
@@ -178,7 +179,8 @@ class ColumnPlan:
                 return text_notation(tally, _quoted_numbers(tally))
             if notation.name != "verbatim" or name not in declared.categorical:
                 return notation
-        if name in declared.categorical:
+        words = tally.count("near number", "word")
+        if name in declared.categorical or (named_as_subject(name) and words):
             return text_notation(tally)._replace(unsettled=False)
         return decide(tally, marks, is_target=name == self.target)
 
