@@ -74,7 +74,9 @@ def test_sqlite_in_any_encoding_and_collation(encoding, make):
         assert_exact(database, "sqlite", model, rows)
 
 
-SPELLINGS = pl.DataFrame({"x": ["Aa", "AA", "aa", " Banana. ", "banána", "CAFÉ", "cafe", "1.0"]})
+SPELLINGS = pl.DataFrame(
+    {"x": ["Aa", "AA", "aa", " Banana. ", "banána", "CAFÉ", "cafe", "1.0", "Aa  ", " aa"]}
+)
 LEVELS = ["Aa", "AA", "banana", "café", "1"]
 
 

@@ -1,6 +1,7 @@
 """The texts and numbers that match a column's levels, as `table.levels.match_levels` has it."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Literal
@@ -12,6 +13,7 @@ from bayesift.arrays import Array, Floats
 from bayesift.export.tensor import Tensor
 from bayesift.table.levels import (
     RARE_LEVEL,
+    bare_code,
     is_withheld,
     loose_spelling,
     match_levels,
@@ -50,10 +52,16 @@ def exact_slots(levels: Levels) -> dict[str, int]:
 
 def plain_slots(levels: Levels) -> dict[str, int]:
     """1 + the code of each plain spelling that only one level has."""
-    unmatched = [is_withheld(level) or level == RARE_LEVEL for level in levels]
-    keys = [
-        None if skip else loose_spelling(text) for text, skip in zip(levels, unmatched, strict=True)
-    ]
+    return _slots_by(loose_spelling, levels)
+
+
+def bare_slots(levels: Levels) -> dict[str, int]:
+    """The same for short codes, less the spaces around them."""
+    return _slots_by(bare_code, levels)
+
+
+def _slots_by(spelling: Callable[[str], str | None], levels: Levels) -> dict[str, int]:
+    keys = [None if is_withheld(text) or text == RARE_LEVEL else spelling(text) for text in levels]
     counts = Counter(keys)
     return {key: code + 1 for code, key in enumerate(keys) if key is not None and counts[key] == 1}
 

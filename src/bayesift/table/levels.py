@@ -98,12 +98,18 @@ def match_levels(texts: Sequence[str], levels: Levels) -> list[int]:
     """The code of each text, or -1. After an exact match, with accents composed or not, comes the
     only level of the same plain spelling, and then the only one of the same value: readers turn 01
     into 1, true into 1, and 0.1 into the nearest float32."""
-    return match_by(texts, levels, composed, loose_spelling, value_of, _in_single_precision)
+    keys = composed, loose_spelling, bare_code, value_of, _in_single_precision
+    return match_by(texts, levels, *keys)
 
 
 def loose_spelling(text: str) -> str | None:
-    """The plain spelling, or None for a short code, which matches only as it stands."""
+    """The plain spelling, or None for a short code, whose case counts."""
     return None if is_short_code(plain := plain_spelling(text)) else plain
+
+
+def bare_code(text: str) -> str | None:
+    """A short code without the spaces around it, or None for any other text."""
+    return text.strip() if is_short_code(plain_spelling(text)) else None
 
 
 def look_like_amounts(levels: Levels) -> bool:

@@ -11,6 +11,7 @@ from bayesift.export.graph.nodes import DOUBLE, INTEGER, Graph, Value
 from bayesift.export.spelling import (
     NUMBER,
     UNCLEAR,
+    bare_slots,
     exact_slots,
     folds,
     or_by_value,
@@ -67,7 +68,7 @@ def _match(graph: Graph, texts: str, levels: Levels, known: Mapping[str, int]) -
         return encoded
     rows = add("Squeeze", add("NonZero", add("Equal", encoded, np.int32(UNMATCHED))), [0])
     rest = add("Gather", texts, rows)
-    slots = add("Cast", _by_patterns(graph, rest, plain), to=INTEGER)
+    slots = add("Cast", _by_patterns(graph, rest, plain, bare_slots(levels)), to=INTEGER)
     if bins := value_bins(levels):
         value = Value(graph, add("Unsqueeze", _spelled_numbers(graph, rest), [0]), (1,), DOUBLE)
         spelled = Value(graph, add("Unsqueeze", slots, [0]), (1,), INTEGER)
@@ -90,14 +91,18 @@ def _spelled_numbers(graph: Graph, texts: str) -> str:
     return numbers
 
 
-def _by_patterns(graph: Graph, texts: str, slots: Mapping[str, int]) -> str:
+def _by_patterns(
+    graph: Graph, texts: str, plain: Mapping[str, int], bare: Mapping[str, int]
+) -> str:
     """Levels are taken a group at a time, and a pattern tells each binary digit of the place."""
-    add, keys = graph.add, list(slots)
+    add, slots = graph.add, {**plain, **bare}
+    keys = list(slots)
     total = add("Expand", 0, add("Shape", texts))
     groups = np.cumsum([len(key) + 1 for key in keys]) // PATTERN_LETTERS
     for group in np.unique(groups):
         members = [keys[at] for at in np.flatnonzero(groups == group)]
-        patterns, place = [_pattern(key) for key in members], graph.constant(0)
+        patterns = [_literal(key) if key in bare else _pattern(key) for key in members]
+        place = graph.constant(0)
         for digit in range(len(members).bit_length()):
             either = "|".join(each for at, each in enumerate(patterns, 1) if at >> digit & 1)
             pattern = f"{_any_of(' ')}*(?:{either}){_any_of(' ')}*"
@@ -129,11 +134,11 @@ def _unfolded(key: str) -> str:
 def _any_of(folded: str) -> str:
     """The class of the characters that fold to this."""
     characters = _origins().get(folded, "") + folded * (len(folded) == 1)
-    return f"[{''.join(c if c.isalnum() else _escaped(c) for c in characters)}]"
+    return f"[{_literal(characters)}]"
 
 
-def _escaped(character: str) -> str:
-    return character if ord(character) > 127 else rf"\x{ord(character):02x}"
+def _literal(text: str) -> str:
+    return "".join(c if c.isalnum() or ord(c) > 127 else rf"\x{ord(c):02x}" for c in text)
 
 
 @cache

@@ -10,7 +10,15 @@ from sqlglot import exp
 
 from bayesift.arrays import Array, Floats
 from bayesift.errors import InputError
-from bayesift.export.spelling import NUMBER, exact_slots, float_slots, folds, plain_slots, spaces
+from bayesift.export.spelling import (
+    NUMBER,
+    bare_slots,
+    exact_slots,
+    float_slots,
+    folds,
+    plain_slots,
+    spaces,
+)
 from bayesift.table.schema import Levels
 
 Parts = Sequence[Any]  # text, expressions and constants, for `Query.expression`
@@ -130,6 +138,7 @@ class SqlDialect(ABC):
         changes = {a: b for a, b in folds().items() if a.isascii() or alphabet.issuperset(b)}
         tries = [self.find(text, exact)] if (exact := exact_slots(levels)) else []
         tries += [self.find_plain(text, changes, plain)] if plain else []
+        tries += [self.find(self.trimmed(text), bare)] if (bare := bare_slots(levels)) else []
         by_spelling = f"COALESCE({', '.join(tries)}, {unmatched})" if tries else unmatched
         if not (numbers := float_slots(levels)):
             return by_spelling
