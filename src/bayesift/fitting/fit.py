@@ -165,7 +165,8 @@ def _plan_for_panel(
     if level_counts is not None:
         kept = np.isin(schema.categorical, chosen)
         level_counts = level_counts[kept.repeat(np.array(schema.sizes, int) + 1)]
-    narrow, weighted = derived(data, [subset]), derived(weighted, [subset])
+    narrow = derived(data, [subset])
+    weighted = narrow if weighted is data else derived(weighted, [subset])
     plan = make_plan(recipe.for_panel(schema, subset.columns), narrow, weighted, level_counts)
     panel = {"columns": tuple(schema.names[at] for at in chosen), "of": len(schema.names)}
     details = {**plan.details, PANEL: panel}

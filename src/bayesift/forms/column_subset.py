@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from bayesift.arrays import ints
 from bayesift.forms.step import Sources, Step
-from bayesift.table.block import Block
+from bayesift.table.block import Block, columns_of
 from bayesift.table.schema import Schema
 
 
@@ -34,7 +34,8 @@ class ColumnSubset(Step):
             assert isinstance(block, SparseBlock)
             return SparseBlock.of(block.matrix[:, numeric])
         coded = [schema.slots[at] for at in self.columns if not schema.is_numeric(at)]
-        part = Block(len(block), [block.numbers[:, numeric]], [block.codes[:, ints(coded)]])
+        numbers, codes = columns_of(block.numbers, numeric), columns_of(block.codes, ints(coded))
+        part = Block(len(block), [numbers], [codes])
         part.new_levels = {
             slot: block.new_levels[old] for slot, old in enumerate(coded) if old in block.new_levels
         }
