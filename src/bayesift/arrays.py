@@ -76,10 +76,21 @@ def ratio(top: Array | float, bottom: Array) -> Floats:
     return quotient
 
 
+def diagonals(matrices: Floats) -> Floats:
+    """A writable view of the diagonals."""
+    view: Floats = np.einsum("...ii->...i", matrices)
+    return view
+
+
 def kish_size(weights: Array) -> float:
     """Kish's effective sample size, sum(w)**2 / sum(w**2). It is 0 without any weight."""
     squares = float(weights @ weights)
     return float(weights.sum()) ** 2 / squares if squares else 0.0
+
+
+def stable_order(keys: Array, size: int) -> Array:
+    """The order of whole numbers from 0 to `size`. NumPy sorts a narrow type by radix."""
+    return keys.astype(np.min_scalar_type(size)).argsort(kind="stable")
 
 
 def missing_last(lines: Floats) -> Array:

@@ -26,7 +26,7 @@ from bayesift.compute.simd import WIDTH, lane_sum, load, spread
 
 BINS = 8  # of a number, for a shape that is no straight line
 TAIL = 0.1  # the share of the rows on either side of a number's middle span
-FARTHEST = 5.0  # bounds a value's distance from the centre of that span, in half spans
+MOST_HALF_SPANS = 5.0  # bounds a value's distance from the centre of that span, in half spans
 LEAST_EXPONENT = -300.0  # bounds a log odds, so that no square of odds is subnormal
 
 
@@ -85,7 +85,7 @@ def _clip(numbers: Floats, middle: float, half: float, count: int, out: Singles)
     total = 0.0
     for row in range(len(numbers)):
         value = (numbers[row] - middle) / half
-        out[row] = max(min(value, FARTHEST), -FARTHEST) if value == value else 0.0
+        out[row] = max(min(value, MOST_HALF_SPANS), -MOST_HALF_SPANS) if value == value else 0.0
         total += out[row]
     for row in range(len(numbers)):
         out[row] -= total / count if numbers[row] == numbers[row] else 0.0

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints, starts_of
+from bayesift.arrays import Array, Floats, Ints, stable_order, starts_of
 from bayesift.compute.threads import parallel_map, spans
 from bayesift.fitting.fit import fit, make_plan
 from bayesift.fitting.recipe import Plan, Recipe
@@ -88,7 +88,7 @@ def score_folds(
 
     def work(rows: slice) -> None:
         own = folds[rows]
-        order = own.astype(np.min_scalar_type(len(models))).argsort(kind="stable")
+        order = stable_order(own, len(models))
         ordered, part = block[rows].packed(1)[order], np.zeros(out[rows].shape)
         if len(models) == 1:  # its rows may not have been summarised yet
             ordered.refuse_infinities(models[0].schema)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Array, Flags, Floats, Ints, ints, ratio, starts_of
+from bayesift.arrays import Array, Flags, Floats, Ints, diagonals, ints, ratio, starts_of
 from bayesift.fitting.credence import unit_numbers
 from bayesift.fitting.randomized_pca import randomized_pca
 from bayesift.fitting.shareable import shareable_axes, shareable_by_class
@@ -212,19 +212,19 @@ def _covariances(residuals: Floats, classes: _Classes, ridge: Floats) -> Floats:
     pooled = summed / np.maximum(rows - counts, 1)[:, None, None]
     covariances = (scatter + POOLED_ROWS * pooled[:, None]) / (sizes - 1 + POOLED_ROWS)
     covariances *= 1 + 1 / np.maximum(sizes, 1)
-    variances = np.einsum("fkii->fki", covariances) + ridge[:, None] + LEAST_VARIANCE
+    variances = diagonals(covariances) + ridge[:, None] + LEAST_VARIANCE
     # The correlations' sampling variance over their size, but no more than the rows call for.
     size = (np.square(pooled) * (1 - np.eye(rank))).sum(axis=(1, 2))
     shrinkage = np.minimum(rank**2 / rows / (size + 1e-9), rank / (rank + rows))
     covariances *= 1 - np.maximum(shrinkage, LEAST_SHRINKAGE)[:, None, None, None]
-    np.einsum("fkii->fki", covariances)[...] = variances
+    diagonals(covariances)[...] = variances
     # The emphasis acts on the whitened features, so that the thin directions stay where they are.
     shares = (present | ~present.any(axis=1, keepdims=True)) / counts[:, None]
     mean = np.einsum("fk,fkij->fij", shares, covariances)
     values, vectors = np.linalg.eigh(mean)
     root, inverse = ((vectors * values[:, None] ** p) @ vectors.swapaxes(1, 2) for p in (0.5, -0.5))
     within = np.square(np.square(residuals) / variances.take(classes.labels, axis=1))
-    between = np.einsum("fk,fki->fi", classes.sizes, classes.means**2) / np.einsum("fii->fi", mean)
+    between = np.einsum("fk,fki->fi", classes.sizes, classes.means**2) / diagonals(mean)
     emphasis = _emphasis(np.einsum("fri->fi", within) / rows[:, None], between / rows[:, None])
     stretch = (root / emphasis[:, None] @ inverse)[:, None]
     stretched: Floats = stretch @ covariances @ stretch.swapaxes(2, 3)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesift.arrays import stable_order
 from bayesift.compute.forward_selection import write_brier_scores
 from bayesift.compute.threads import parallel_map, serial_blas, spans
 from bayesift.errors import InputError
@@ -55,9 +56,7 @@ def choose_columns(data: Labelled, recipe: Recipe) -> list[int]:
     _check_spectra(recipe.spectra, size)
     most, seed = SAMPLE.rows(data.block.width), next_seed(random)
     drawn = sample_rows(data.labels, most, seed, groups=data.groups)
-    by_class = (
-        data.labels[drawn].astype(np.min_scalar_type(len(data.classes))).argsort(kind="stable")
-    )
+    by_class = stable_order(data.labels[drawn], len(data.classes))
     rows = post_stratified(data[drawn[by_class]], data.class_shares)
     if np.count_nonzero(rows.class_shares) < 2:
         return [0]

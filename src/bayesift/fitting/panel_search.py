@@ -33,7 +33,8 @@ class ForwardSearch:
 
     A path has its reading of the features, its `shrinkage` of their correlations, and its `weights`
     of the rows. Every array starts with the axis of paths. A pivoted Cholesky factor takes from
-    every feature what the chosen ones explain, so a step costs one product with the rows.
+    every feature what the chosen ones explain, so a step costs one product with the rows. The class
+    `means` lose that part too, and each pair's term of the bound, in `logs`, falls with each step.
     """
 
     def __init__(
@@ -97,8 +98,16 @@ class ForwardSearch:
                 factor[:, steps] = line[:, 0]
             factor[paths, steps, best] = spread[:, 0]
             steps += 1
-        at, whitened = (paths[:, None], chosen[:, :steps]), whitened[:, :steps]
-        upper = np.triu(factor[at[0], :steps, at[1]].swapaxes(1, 2))
+        return self._discriminants(
+            columns, chosen[:, :steps], factor[:, :steps], whitened[:, :steps]
+        )
+
+    def _discriminants(
+        self, columns: list[dict[int, None]], chosen: Array, factor: Floats, whitened: Floats
+    ) -> Paths:
+        """From each step's `chosen` feature, line of the Cholesky `factor`, and class means."""
+        at = self.paths[:, None], chosen
+        upper = np.triu(factor[at[0], :, chosen].swapaxes(1, 2))
         slopes = (np.linalg.solve(upper, whitened) * self.scale[at][:, :, None]).swapaxes(1, 2)
         shifts = -np.square(whitened).sum(axis=1)[:, :, None] / 2
         shifts -= slopes @ self.centres[at][:, :, None]

@@ -9,7 +9,7 @@ Rows count as their independent units.
 
 import numpy as np
 
-from bayesift.arrays import Array, Flags, Floats, Ints
+from bayesift.arrays import Array, Flags, Floats, Ints, diagonals
 from bayesift.fitting.credence import class_units, unit_numbers
 from bayesift.model.disclosure import FEW_UNITS
 from bayesift.table.labelled import Labelled
@@ -46,7 +46,7 @@ def shareable_scatter(scatter: Floats, units: Array) -> Floats:
     edges = _noise_edges(values.cumsum(axis=1), ranks, counts, width)
     values *= (ranks < counts // UNITS_AN_AXIS) & (values > edges)
     factored = (vectors * values[:, None]) @ vectors.swapaxes(1, 2)
-    np.einsum("mii->mi", factored)[...] = np.einsum("mii->mi", scatter[exposed])
+    diagonals(factored)[...] = diagonals(scatter[exposed])
     scatter = scatter.copy()
     scatter[exposed] = factored
     return scatter

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesift.arrays import Flags, Floats
+from bayesift.arrays import Flags, Floats, diagonals, stable_order
 from bayesift.compute.gaussian import BAND, LOG_ROOT_TWO_PI, add_shifted, subtract_distances
 from bayesift.compute.integrating import integrate_missing, write_gradients
 from bayesift.compute.scoring import TILE
@@ -100,7 +100,7 @@ class Gaussians(Form):
         return self.inner_pulls() if self.basis is None else self.inner_pulls() @ self.basis.T
 
     def _with_outside(self, matrices: Floats) -> Floats:
-        np.einsum("kii->ki", matrices)[...] += 1 / self.outside
+        diagonals(matrices)[...] += 1 / self.outside
         return matrices
 
     @property
@@ -141,7 +141,7 @@ class Gaussians(Form):
         places = np.flatnonzero(missing)
         rows = places // width
         absent = places - rows * width
-        by_feature = absent.astype(np.min_scalar_type(width)).argsort(kind="stable")
+        by_feature = stable_order(absent, width)
         origins = rows[by_feature] * width
         ends = np.bincount(absent, minlength=width).cumsum()
         counts = np.bincount(rows + 1, minlength=len(points) + 1)

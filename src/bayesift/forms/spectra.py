@@ -82,6 +82,13 @@ class SpectralFilter(Step, tag="SpectralFilter"):
     def mixes_columns(self) -> bool:
         return any(each.mean_shape is not None or each.taps is not None for each in self.spectra)
 
+    @property
+    def effort(self) -> int:
+        return sum(
+            (each.stop - each.start) * (3 if each.taps is None else len(each.taps))
+            for each in self.spectra
+        )
+
     def apply(self, block: Block) -> Block:
         if not self.mixes_columns:
             return block

@@ -31,6 +31,11 @@ class Step(Record, ABC):
         cannot be had from those of the single columns."""
         return False
 
+    @property
+    def effort(self) -> int:
+        """As `Form.effort`, for a step that runs in a kernel."""
+        return 0
+
     def describe(self, schema: Schema) -> list[str]:
         """Sentences for `inspect`, given the input's schema."""
         return []

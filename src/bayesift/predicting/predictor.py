@@ -128,6 +128,7 @@ class Predictor:
         """Also a sample of the rows, which have so many `before` them in their table."""
         model, names = self.model, list(self.model.schema.names)
         novelty, effort = model.calibration and model.calibration.novelty, model.effort + ROW_WORK
+        effort += sum(step.effort for step in model.steps)
         if novelty:
             effort += novelty.effort(any(frame[name].has_nulls() for name in names))
         few = not self.explain and frame.height * effort <= INTERPRETED_WORK

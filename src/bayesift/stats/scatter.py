@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints, ints, ratio, starts_of
+from bayesift.arrays import Array, Floats, Ints, ints, ratio, stable_order, starts_of
 from bayesift.compute.merging import merge_cells
 from bayesift.compute.scatter import (
     add_flag_products,
@@ -209,7 +209,7 @@ def _accumulate(data: Labelled, categories: tuple[int, ...]) -> tuple[Floats, Fl
             codes, raised = columns_of(block.codes, slots), np.empty(size + 1, np.int32)
             order = np.arange(len(cells))
             if whole.size > PIECE:  # a cell's matrix then stays in the cache for all of its rows
-                order = cells.astype(np.min_scalar_type(count)).argsort(kind="stable")
+                order = stable_order(cells, count)
             add_flag_products(
                 numbers, codes, starts, *rows, order, raised, np.empty(width + WIDTH), whole
             )

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from bayesift.arrays import Floats, ratio
+from bayesift.compute.scoring import FARTHEST
 from bayesift.table.block import Block
 from bayesift.table.dates import date_slots
 from bayesift.table.schema import Schema
@@ -18,7 +19,7 @@ ROUGHEST_RESIDUAL = 0.4  # and that of the rows less their mean, unless the mean
 # A run ends at a step so many times the NEARBY steps on one side of it. If the two columns are
 # correlated, as on either side of a change of detector, it takes the larger factor.
 BREAK, CORRELATED_BREAK, NEARBY = 10.0, 100.0, 8
-LARGEST = 1e100  # values are held within it, so that their squares are finite
+LARGEST = FARTHEST  # values are held within it, so that their squares are finite
 
 
 def find_spectra(schema: Schema, block: Block) -> list[range]:

@@ -3,18 +3,12 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from bayesift.arrays import Floats
+from bayesift.arrays import Floats, diagonals
 from bayesift.compute.threads import spans
 from bayesift.table.block import PIECE
 
 # A feature whose variance the earlier ones explain to this factor is one of their combinations.
 MOST_INFLATION = 1e12
-
-
-def diagonals(matrices: Floats) -> Floats:
-    """A writable view of the diagonals."""
-    view: Floats = np.einsum("...ii->...i", matrices)
-    return view
 
 
 def class_runs(matrices: Floats) -> list[slice]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints, ratio
+from bayesift.arrays import Array, Floats, Ints, diagonals, ratio
 from bayesift.compute.gaussian import LOG_ROOT_TWO_PI
 from bayesift.errors import InputError
 from bayesift.forms.gaussians import ClassGaussians, SharedGaussians
@@ -15,7 +15,7 @@ from bayesift.stats.scatter import Scatter
 from bayesift.stats.summary import Summary
 from bayesift.stats.wide import KeptRows
 from bayesift.table.block import Block
-from bayesift.terms.covariances import class_runs, diagonals, make_positive, whiten
+from bayesift.terms.covariances import class_runs, make_positive, whiten
 from bayesift.terms.joint import Joint
 from bayesift.terms.marginals import Marginals
 from bayesift.terms.normal import PRIOR_ROWS, Shrinkage, singular

@@ -5,9 +5,9 @@ from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dpttrf, dsterf, dsytrd
 from scipy.special import gammaln
 
-from bayesift.arrays import Array, Floats, ratio
+from bayesift.arrays import Array, Floats, diagonals, ratio
 from bayesift.compute.determinants import write_log_determinants
-from bayesift.terms.covariances import class_runs, diagonals, make_positive, whiten
+from bayesift.terms.covariances import class_runs, make_positive, whiten
 from bayesift.terms.space import ClassMoments
 
 # The prior weights that are tried, in rows: from next to no pooling to all but complete pooling.

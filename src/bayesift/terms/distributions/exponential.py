@@ -9,7 +9,7 @@ from bayesift.stats.moments import Moments
 from bayesift.stats.summary import Summary
 from bayesift.table.labelled import Labelled
 from bayesift.terms.distributions.family import Columns, Parts, Smoothing
-from bayesift.terms.distributions.positive import hurdle, inside, skewed
+from bayesift.terms.distributions.positive import at_least, hurdle, positive_densities
 from bayesift.terms.term import Estimate, Term
 
 
@@ -27,7 +27,7 @@ class Exponential(Term):
     columns: Columns
 
     def summarize(self, data: Labelled) -> Moments:
-        return Moments.of(data, self.columns, lambda numbers: inside(numbers, 0.0))
+        return Moments.of(data, self.columns, lambda numbers: at_least(numbers, 0.0))
 
     def footprint(self, data: Labelled) -> int:
         return 3 * len(self.columns)
@@ -38,4 +38,6 @@ class Exponential(Term):
         used, unit = (unit > 0)[:, None], np.where(unit > 0, unit, 1.0)
         rate = np.where(mean > 0, ratio(unit[:, None], mean), weight + 1)
         height = np.log(rate) - np.log(unit)[:, None] - rate
-        return skewed(summary, self.columns, 0.0, unit, height * used, 0.0, 0.0, rate * used)
+        return positive_densities(
+            summary, self.columns, 0.0, unit, height * used, 0.0, 0.0, rate * used
+        )

@@ -10,7 +10,13 @@ from bayesift.stats.moments import Moments
 from bayesift.stats.summary import Summary
 from bayesift.table.labelled import Labelled
 from bayesift.terms.distributions.family import Columns, Parts, Smoothing
-from bayesift.terms.distributions.positive import ABOVE_ZERO, hurdle, inside, logarithms, skewed
+from bayesift.terms.distributions.positive import (
+    ABOVE_ZERO,
+    at_least,
+    hurdle,
+    logarithms,
+    positive_densities,
+)
 from bayesift.terms.marginals import Marginals
 from bayesift.terms.normal import PRIOR_ROWS, Shrinkage, refuse_flat
 from bayesift.terms.term import Estimate, Term
@@ -34,7 +40,7 @@ class Gamma(Term):
     shrinkage: Shrinkage
 
     def summarize(self, data: Labelled) -> Both:
-        sizes = Moments.of(data, self.columns, lambda numbers: inside(numbers, ABOVE_ZERO))
+        sizes = Moments.of(data, self.columns, lambda numbers: at_least(numbers, ABOVE_ZERO))
         return Both(sizes, Moments.of(data, self.columns, logarithms))
 
     def footprint(self, data: Labelled) -> int:
@@ -56,7 +62,9 @@ class Gamma(Term):
         height = _peak(shape) + shape * (log_ratio - apart) - np.log(unit)[:, None]
         arrays = height, shape - 1, 0.0, shape * unit[:, None] / mean
         used = logs.varies[:, None]
-        return skewed(summary, self.columns, ABOVE_ZERO, unit, *(a * used for a in arrays))
+        return positive_densities(
+            summary, self.columns, ABOVE_ZERO, unit, *(a * used for a in arrays)
+        )
 
     def _shrunk(self, spread: Floats, logs: Marginals) -> Floats:
         total = spread * logs.weight

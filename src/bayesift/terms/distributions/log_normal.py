@@ -8,7 +8,7 @@ from bayesift.stats.moments import Moments
 from bayesift.stats.summary import Summary
 from bayesift.table.labelled import Labelled
 from bayesift.terms.distributions.family import Columns, Parts, Smoothing
-from bayesift.terms.distributions.positive import ABOVE_ZERO, hurdle, logarithms, skewed
+from bayesift.terms.distributions.positive import ABOVE_ZERO, hurdle, logarithms, positive_densities
 from bayesift.terms.marginals import Marginals
 from bayesift.terms.normal import Shrinkage, normal_arrays, refuse_flat
 from bayesift.terms.term import Estimate, Term
@@ -40,4 +40,6 @@ class LogNormal(Term):
         scale, varies = scale[:, None], logs.varies[:, None]
         height = height - curvature * means * means - centre[:, None] * varies
         power, bend = 2 * curvature * means * scale - varies, curvature * scale * scale
-        return skewed(summary, self.columns, ABOVE_ZERO, np.exp(centre), height, power, bend, 0.0)
+        return positive_densities(
+            summary, self.columns, ABOVE_ZERO, np.exp(centre), height, power, bend, 0.0
+        )

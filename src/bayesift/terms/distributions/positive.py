@@ -19,16 +19,16 @@ def hurdle(columns: Columns, least: float, alpha: float) -> Binned:
     return Binned(columns, (np.array([least]),) * len(columns), alpha)
 
 
-def inside(numbers: Floats, least: float) -> Floats:
+def at_least(numbers: Floats, least: float) -> Floats:
     """The numbers, with NaN for those under `least`."""
     return np.where(numbers >= least, numbers, np.nan)
 
 
 def logarithms(numbers: Floats) -> Floats:
-    return np.log(inside(numbers, ABOVE_ZERO))
+    return np.log(at_least(numbers, ABOVE_ZERO))
 
 
-def skewed(
+def positive_densities(
     summary: Summary, columns: Columns, least: float, unit: Floats, *arrays: Array | float
 ) -> list[Estimate]:
     """A `GammaLogNormal` form for each fold: the densities of positive numbers.

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesift.arrays import Floats, starts_of
+from bayesift.arrays import Floats, stable_order, starts_of
 from bayesift.stats.moments import Moments
 from bayesift.table.block import PIECE, columns_of, slots_of
 from bayesift.table.labelled import Labelled
 from bayesift.terms.distributions.family import Columns
 from bayesift.terms.marginals import Marginals
+from bayesift.terms.normal import PRIOR_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +60,11 @@ def varying_columns(data: Labelled, columns: Columns) -> Iterator[list[Column]]:
         spread = Marginals(moments.weight, moments.mean, moments.scatter)
         spread.refuse_extremes(data.schema, columns)
     variance = spread.scatter[0] / np.maximum(spread.freedom[0], 1e-3)
-    lent = np.where(spread.weight[0] > 0, spread.pooled * 3 / (spread.freedom[0] + 3), spread.total)
+    prior_share = PRIOR_ROWS / (spread.freedom[0] + PRIOR_ROWS)
+    lent = np.where(spread.weight[0] > 0, spread.pooled * prior_share, spread.total)
     measured = (variance > spread.noise) & (spread.freedom[0] > 0)
     deviations = np.sqrt(np.where(measured, variance, lent)).T
-    order = data.labels.astype(np.int16).argsort(kind="stable")
+    order = stable_order(data.labels, len(data.classes))
     cuts = starts_of(np.bincount(data.labels, minlength=len(data.classes)))[1:-1]
     rows, varying = np.split(order, cuts), np.flatnonzero(spread.varies[0])
     weights = [None if data.weights is None else data.weights[run] for run in rows]

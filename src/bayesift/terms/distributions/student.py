@@ -80,10 +80,12 @@ def _fit(columns: list[Column], shrinkage: Shrinkage) -> Floats:
         shift = runs.total(pull * z) / pulled
         variance = scale * scale * (freedom * runs.total(pull * squares) / pulled - shift * shift)
         pooled = (rows * variance).sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True)
-        wider = np.sqrt(np.maximum((1 - share) * variance + share * pooled, least * least))
-        freer = _freer(freedom, runs.total(np.log1p(squares)) / rows, pulled / rows)
-        change = np.abs(shift) + np.abs(wider / scale - 1) + np.abs(1 / freer - 1 / freedom)
-        before, after = (centre, scale, freedom), (centre + shift * scale, wider, freer)
+        next_scale = np.sqrt(np.maximum((1 - share) * variance + share * pooled, least * least))
+        next_freedom = _fisher_step(freedom, runs.total(np.log1p(squares)) / rows, pulled / rows)
+        change = (
+            np.abs(shift) + np.abs(next_scale / scale - 1) + np.abs(1 / next_freedom - 1 / freedom)
+        )
+        before, after = (centre, scale, freedom), (centre + shift * scale, next_scale, next_freedom)
         centre, scale, freedom = np.where(moving, after, before)
         moving &= change.max(axis=1, keepdims=True) > SETTLED
         if not moving.any():
@@ -91,7 +93,7 @@ def _fit(columns: list[Column], shrinkage: Shrinkage) -> Floats:
     return np.array([centre, scale, freedom])
 
 
-def _freer(freedom: Floats, logs: Floats, pull: Floats) -> Floats:
+def _fisher_step(freedom: Floats, logs: Floats, pull: Floats) -> Floats:
     """A step in 1 / freedom, from the means of log(1 + z**2 / v) and 1 / (1 + z**2 / v)."""
     from scipy.special import digamma, zeta
 
@@ -99,8 +101,8 @@ def _freer(freedom: Floats, logs: Floats, pull: Floats) -> Floats:
     score = digamma((v + 1) / 2) - digamma(v / 2) - logs + 1 - pull * (v + 1) / v
     information = (zeta(2, v / 2) - zeta(2, (v + 1) / 2)) / 2 - (v + 5) / (v * (v + 1) * (v + 3))
     step = (score / (information * v * v)).clip(-0.1, 0.1)
-    freer: Floats = 1 / (1 / v - 0.7 * step).clip(1 / FREEDOM[1], 1 / FREEDOM[0])
-    return freer
+    next_freedom: Floats = 1 / (1 / v - 0.7 * step).clip(1 / FREEDOM[1], 1 / FREEDOM[0])
+    return next_freedom
 
 
 def _least_scale(column: Column) -> float:
