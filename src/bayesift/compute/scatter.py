@@ -162,13 +162,14 @@ def recentre(
 
     The change is linear, feature += move * (1 - its missing-value flag), and is applied to rows and
     then to columns. `flag_of` is -1 for a complete feature. The result is added to `out` if it
-    `adds`. Else it replaces `out`, which may be the same array. `work` is two rows of zeros, each
-    with room for a row of products and one more value, in whole SIMD vectors.
+    `adds`. Else it replaces `out`, which may be the same array. A cell with no weight is skipped.
+    `work` is two rows of zeros, each with room for a row of products and one more value, in whole
+    SIMD vectors.
     """
     one, size, padded = move.shape[1], products.shape[1], work.shape[1]
     for cell in range(len(products)):
         top = cell * size * size
-        for i in range(0 if adds and products[cell, one, one] == 0 else size):
+        for i in range(size if products[cell, one, one] else 0):
             step, flag = (move[cell, i], flag_of[i]) if i < one else (0.0, -1)
             for j in range(0, size, WIDTH):
                 observed = load(products, top + one * size + j, size - j)

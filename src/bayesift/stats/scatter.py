@@ -113,7 +113,7 @@ class Scatter(Statistic, tag="Scatter", stored_as={"incomplete": "gappy"}):
         ours, theirs = self._with_flags(incomplete), other._with_flags(incomplete)
         first, second = ours.weight, theirs.weight
         mean = ours.mean + (theirs.mean - ours.mean) * ratio(second, first + second)
-        products = np.empty(ours.products.shape)
+        products = np.zeros(ours.products.shape)
         ours._recentre((ours.mean - mean) * (first > 0), False, products)
         theirs._recentre((theirs.mean - mean) * (second > 0), True, products)
         return Scatter(self.owners, incomplete, mean, products)
