@@ -75,7 +75,7 @@ def test_a_series_of_categories_is_found():
     stays = (random.random((1500, 6)) < 1 / 40).cumsum(axis=0)
     levels = np.take_along_axis(random.integers(8, size=stays.shape), stays, axis=0)
     X, y = pl.DataFrame(np.array([*"abcdefgh"])[levels]), series(random)[1]
-    assert bs.evaluate("aode", X, y).accuracy < 0.56
+    assert bs.evaluate("aode", X, y).accuracy < np.bincount(y).max() / len(y) + 0.02
     assert bs.evaluate("aode", X, y, find_units=False).accuracy > 0.8
 
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesift.arrays import Array, Flags, Floats, Ints, ratio
-from bayesift.compute.threads import serial_blas
 from bayesift.table.block import Block
 from bayesift.table.checks.sort_keys import SortKeys, centred, runs_of
 from bayesift.table.labelled import Labelled
@@ -56,14 +55,12 @@ class Factors(NamedTuple):
         more than what its sample holds."""
         pairs = len(first)
         most = max(min(COMPONENTS, pairs // 4), pairs // PAIRS_EACH)
-        with serial_blas():
-            variances, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))
-            kept = np.flatnonzero(variances > 1e-10)[::-1][:most]
-            scores = residuals @ (axes[:, kept] / np.sqrt(variances[kept] + noise))
-            earlier, later = scores[first], scores[second]
-            products = earlier.T @ later
-            correlations, turn = np.linalg.eigh((products + products.T) / max(2 * pairs, 1))
-            return Factors(scores @ turn, correlations.clip(-1, 1), pairs)
+        variances, axes = np.linalg.eigh(residuals.T @ residuals / len(residuals))
+        kept = np.flatnonzero(variances > 1e-10)[::-1][:most]
+        scores = residuals @ (axes[:, kept] / np.sqrt(variances[kept] + noise))
+        products = scores[first].T @ scores[second]
+        correlations, turn = np.linalg.eigh((products + products.T) / max(2 * pairs, 1))
+        return Factors(scores @ turn, correlations.clip(-1, 1), pairs)
 
     @property
     def likeness(self) -> float:
@@ -100,9 +97,7 @@ def serial_dependence(data: Labelled) -> Dependence | None:
     """That of the whole table or of a part, if it is strong enough to flatter shuffled folds.
     Neighbours of one group are left out, since folds keep them together already."""
     block, rows = data.block, len(data)
-    if not (comes_in_runs(data.labels) and block.width):
-        return None
-    if block.is_sparse and len(data.schema.numeric) > MOST_SPARSE_COLUMNS:
+    if not block.width or (block.is_sparse and len(data.schema.numeric) > MOST_SPARSE_COLUMNS):
         return None
     step = -(-rows // PARTS)
     starts = range(0, rows, step) if step >= PART_ROWS else ()
@@ -110,8 +105,16 @@ def serial_dependence(data: Labelled) -> Dependence | None:
     few_runs = changes < SORTED_RUNS * len(data.classes)
     for part in (data, *(data[start : start + step] for start in starts)):
         least = 1.0 if part is data else IN_A_PART
-        if (columns := _dependent_columns(part, few_runs, least)) is not None:
+        if not (persistence := _persistence(part.labels, 1)):
+            continue
+        pairs = _Pairs.of(part, 1, few_runs)
+        if pairs.factors().strength(persistence, few_runs) < least:
+            continue
+        factors, columns = _given_sort_keys(pairs)
+        if factors.strength(persistence, few_runs) >= least:
             return Dependence(_reach(part, columns, few_runs), columns)
+        if part is data:  # its parts are sorted too
+            break
     return None
 
 
@@ -174,24 +177,15 @@ def residuals_of(block: Block, strata: Ints, columns: Flags | None = None) -> Fl
     return values
 
 
-def _dependent_columns(data: Labelled, few_runs: bool, least: float) -> Flags | None:
-    """Those that are no sort keys, if neighbours are alike in them given the keys."""
-    if not (persistence := _persistence(data.labels, 1)):
-        return None
-    rows, strata, first, second = pairs = _Pairs.of(data, 1, few_runs)
-    if pairs.factors().strength(persistence, few_runs) < least:
-        return None
+def _given_sort_keys(pairs: _Pairs) -> tuple[Factors, Flags]:
+    """The factors that the keys leave, and the columns that are no keys."""
+    rows, strata, first, second = pairs
     keys = SortKeys.of(rows.block.dense(), strata)
-    if keys.columns.all():
-        return None
-    if keys.columns.any():
-        residuals = keys.residuals(residuals_of(rows.block, strata, ~keys.columns), rows.labels)
-        tied = keys.cells[first] == keys.cells[second]
-        noise = UNEXPLAINED * bool(keys.continuous.size)
-        factors = Factors.of(residuals, first[tied], second[tied], noise)
-        if factors.strength(persistence, few_runs) < least:
-            return None
-    return ~keys.columns
+    if not keys.columns.any():
+        return pairs.factors(), ~keys.columns
+    residuals = keys.residuals(residuals_of(rows.block, strata, ~keys.columns), rows.labels)
+    tied, noise = keys.cells[first] == keys.cells[second], UNEXPLAINED * bool(keys.continuous.size)
+    return Factors.of(residuals, first[tied], second[tied], noise), ~keys.columns
 
 
 def _reach(data: Labelled, columns: Flags, few_runs: bool) -> int:

@@ -11,11 +11,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints
+from bayesift.arrays import Array, Ints
+from bayesift.compute.threads import serial_blas
 from bayesift.table.checks.autocorrelation import (
     SORTED_RUNS,
     Dependence,
     Factors,
+    comes_in_runs,
     residuals_of,
     serial_dependence,
 )
@@ -78,10 +80,14 @@ class Consecutive:
 
 def find_consecutive(data: Labelled) -> Consecutive | None:
     """From a whole table, or from the first rows of one. None if their order shows nothing."""
-    if (dependence := serial_dependence(data)) is None:
+    if not comes_in_runs(data.labels):
         return None
+    with serial_blas():
+        if (dependence := serial_dependence(data)) is None:
+            return None
+        starts = _change_points(data, dependence)
     rows, reach, labels, numbers = len(data), dependence.reach, data.labels, None
-    if (starts := _change_points(data, dependence)) is not None:
+    if starts is not None:
         return Consecutive(_with_classes_apart(starts, labels), rows, reach, REPLICATES)
     if 1 < len(runs := _run_starts(labels)) <= SORTED_RUNS * len(data.classes):
         starts, numbers = _aligned_blocks(runs, rows, reach)
@@ -173,21 +179,28 @@ def _merged(factors: Factors, labels: Ints, prior: float) -> Array:
     Neighbouring runs are merged, the likeliest first, while the log Bayes factor and these `prior`
     log odds together favour it.
     """
-    correlations = factors.correlations.clip(0, STRONGEST)
+    telling = factors.correlations > 0
+    correlations = factors.correlations[telling].clip(0, STRONGEST)
     odds = correlations / (1 - correlations)
+    totals = np.vstack([0 * odds, factors.scores[:, telling].cumsum(axis=0)])
 
-    def log_likelihoods(sums: Floats, sizes: Array) -> Array:
-        spread = sizes[:, None] * odds
+    def log_likelihoods(starts: Array, ends: Array) -> Array:
+        sums, spread = totals[ends] - totals[starts], (ends - starts)[:, None] * odds
         terms = np.square(sums) * (odds / (1 - correlations)) / (1 + spread) - np.log1p(spread)
         return np.asarray(terms.sum(axis=1) / 2)
 
-    starts, sums, sizes = np.arange(len(labels)), factors.scores, np.ones(len(labels))
+    # gains[i] is that of removing cuts[i]. It changes only when a cut beside it is removed.
+    cuts, gains = np.arange(len(labels) + 1), np.zeros(len(labels) + 1)
+    removable = np.r_[False, labels[1:] == labels[:-1], False]
+    stale = np.flatnonzero(removable)
     while True:
-        apart = log_likelihoods(sums, sizes)
-        gains = log_likelihoods(sums[1:] + sums[:-1], sizes[1:] + sizes[:-1])
-        gains += prior - apart[1:] - apart[:-1]
-        gains[labels[starts[1:]] != labels[starts[:-1]]] = 0
-        if not (gains > 0).any():
-            return starts
-        kept = np.flatnonzero(np.append(True, gains < np.quantile(gains[gains > 0], MERGED)))
-        starts, sums, sizes = starts[kept], *(np.add.reduceat(x, kept) for x in (sums, sizes))
+        before, at, after = cuts[stale - 1], cuts[stale], cuts[stale + 1]
+        apart = log_likelihoods(before, at) + log_likelihoods(at, after)
+        gains[stale] = log_likelihoods(before, after) + prior - apart
+        if not len(positive := np.sort(gains[gains > 0])):
+            return cuts[:-1]
+        kept = np.flatnonzero(gains < positive[math.ceil(MERGED * (len(positive) - 1))])
+        cuts, gains, skips = cuts[kept], gains[kept], np.diff(kept) > 1
+        stale = np.flatnonzero(
+            (np.append(skips, False) | np.append(False, skips)) & removable[cuts]
+        )

@@ -21,6 +21,7 @@ MOST_CHANGES = 0.4  # of the steps; a key that changes more often is taken as co
 MOST_CELLS = 48  # with the columns by which rows are grouped in no order, as by day of the week
 STEADY = 0.6  # such a column changes under this share of the times that it would if shuffled
 DEGREE = 3  # of the polynomial in a continuous key's ranks, on which the columns are regressed
+RIDGE = 1e-9  # lets that regression have more terms than a class has rows
 
 
 class SortKeys(NamedTuple):
@@ -71,8 +72,9 @@ class SortKeys(NamedTuple):
             powers = [ranks**power for power in range(1, DEGREE + 1)]
             design = centred(np.hstack([scaled, *powers]), self.cells)
             for label in np.unique(labels):
-                own = labels == label
-                values[own] -= design[own] @ np.linalg.lstsq(design[own], values[own])[0]
+                terms = design[own := labels == label]
+                gram = terms.T @ terms + RIDGE * np.eye(terms.shape[1])
+                values[own] -= terms @ np.linalg.solve(gram, terms.T @ values[own])
         return values
 
 
@@ -110,8 +112,9 @@ def _grouping_columns(values: Floats, keys: Flags, cells: Array) -> tuple[list[i
 
 def _by_first_appearance(codes: Array) -> Array:
     """Levels may have been sorted in any order of their own."""
-    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
-    renumbered: Array = firsts.argsort().argsort()[places]
+    firsts = np.full(codes.max() + 2, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    renumbered: Array = firsts.argsort().argsort()[codes]
     return renumbered
 
 
@@ -135,4 +138,7 @@ def _are_sorted(steps: Floats, ranges: Floats) -> Flags:
 
 
 def _crossed(cells: Array, levels: Array) -> Array:
-    return np.unique(cells * np.int64(len(levels)) + levels, return_inverse=True)[1]
+    """The pairs of two numberings from 0 up, numbered in the same way."""
+    pairs = cells * np.int64(levels.max() + 1) + levels
+    numbers: Array = (np.bincount(pairs) > 0).cumsum()[pairs] - 1
+    return numbers
