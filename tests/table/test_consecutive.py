@@ -110,7 +110,7 @@ def test_blocks_after_the_first_get_long_contiguous_units(size):
     starts = 1 + np.flatnonzero(np.diff(hashes))
     assert len(starts) + 1 == len(set(hashes)) > 60
     assert np.median(np.diff(starts)) > 300
-    assert (data.labels[starts] != data.labels[starts - 1]).mean() > 0.7
+    assert 0.35 < (data.labels[starts] != data.labels[starts - 1]).mean() < 0.65
 
 
 def independent(random, rows, shared=0.8):

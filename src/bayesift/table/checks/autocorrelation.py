@@ -77,7 +77,7 @@ class Factors(NamedTuple):
         """From 1 up, it is enough to flatter, beside labels of this autocorrelation."""
         if not (likeness := self.likeness):
             return 0.0
-        second, first = np.square(np.append(0, self.correlations)[-2:].clip(0)).tolist()
+        second, first = map(float, np.square(np.append(0, self.correlations)[-2:].clip(0)))
         others = likeness - first
         if few_runs:
             return others / LEAST_IF_SORTED

@@ -3,7 +3,7 @@
 Noise may keep such rows too far apart to be near copies, and yet they vouch for each other in
 shuffled folds. Units are then runs of rows, as in blocked cross-validation. They end at change
 points if the rows on the two sides of those are independent, as between samples. Otherwise they are
-blocks that are long beside the autocorrelation, and that end where the class changes if they can.
+blocks that are long beside the autocorrelation, and many of which end where the class changes.
 """
 
 import math
@@ -130,11 +130,13 @@ def _block_length(rows: int, reach: int) -> int:
 def _snapped(cuts: Array, labels: Ints, start: int, reach: int) -> Array:
     """Each cut that lies among these rows, which `start` rows precede, is moved to the nearest
     change of class, unless that is further off than half the shortest block. Like rows on its two
-    sides then differ in class, and cannot flatter."""
+    sides then differ in class, and count against a model. With k classes every kth cut stays, so
+    that they agree about as often as chance has it."""
     if not len(changes := start + _run_starts(labels)[1:]):
         return cuts
     nearest = changes[((changes[1:] + changes[:-1]) / 2).searchsorted(cuts)]
     inside = (cuts > start) & (cuts < start + len(labels))
+    inside &= np.arange(1, len(cuts) + 1) % (int(labels.max()) + 1) > 0
     return np.sort(np.where(inside & (2 * abs(nearest - cuts) <= SHORTEST * reach), nearest, cuts))
 
 

@@ -102,7 +102,7 @@ def _count_flags(flags: Flags, labels: Ints, classes: int) -> Array:
     words.view(np.uint8)[:, : packed.shape[1]] = packed
     words = words.T.copy()
     counts: Array = np.bitwise_count(words[:, :classes, None] & words[:, None, classes:])
-    return np.add.reduce(counts, dtype=np.int16).astype(int)
+    return np.asarray(np.add.reduce(counts, dtype=np.int16), int)
 
 
 def _count_levels(codes: Ints, sizes: list[int], labels: Ints) -> Array:
