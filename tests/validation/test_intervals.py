@@ -121,6 +121,16 @@ def test_the_intervals_cover_the_truth(design):
     assert np.mean(covered, axis=0).min() >= 0.92
 
 
+@pytest.mark.parametrize("spread", [3, 6])
+def test_the_auc_is_covered_where_few_cases_are_widely_spread(spread):
+    random, labels, covered = np.random.default_rng(0), np.int32(np.arange(215) < 15), 0
+    for _ in range(400):
+        scores = random.normal(labels * ndtri(0.9) * np.hypot(1, spread), spread**labels)
+        low, high = TestedRows(np.column_stack([-scores, scores]), labels, labels).auc_interval
+        covered += low <= 0.9 <= high
+    assert covered >= 0.92 * 400
+
+
 def test_copies_of_a_row_narrow_no_interval():
     p, y = stated(150)
     X, copies = np.column_stack([p]), np.arange(150).repeat(8)

@@ -14,6 +14,9 @@ Interval = tuple[float, float]
 UNDEFINED: Interval = math.nan, math.nan
 # Degrees of freedom that Hanley and McNeil's variance counts for, beside those of the measured one.
 MODEL_FREEDOM = 2.0
+# Up to so many units of a class may all miss a thin tail. The formula then gives way to the largest
+# variance that any scores can have, A (1 - A) / units, and with more units less so.
+FEW_OF_A_CLASS = 10
 BISECTIONS = 40  # halvings of the search for a limit, which leave it within 1e-12
 SIGNIFICANCE = 0.05  # the p-value under which a difference is called clear
 
@@ -64,20 +67,23 @@ class AreaVariance(NamedTuple):
     def interval(self, area: float, cross_validated: bool) -> Interval:
         """A score interval, as Wilson's is for a share: all areas A from which the one that was
         seen is within t standard errors, where the variance at A follows Hanley and McNeil's
-        formula (in Newcombe's symmetric form), scaled to the measured variance.
+        formula, scaled to the measured variance. The smaller class is taken as the wider spread.
 
         With many units it is DeLong's interval. With few it stays within 0 and 1, and keeps a width
         when every pair is in order. A measured variance under the formula's is raised toward it.
         """
-        inverse = np.mean(1 / self.sides.prod(axis=1)) * min(2 / len(self.sides), 1)
-        spread = np.mean((self.sides.mean(axis=1) - 1) / self.sides.prod(axis=1))
-        inverse, spread = float(inverse), float(spread) * min(2 / len(self.sides), 1)
+        terms = np.c_[np.ones(len(self.sides)), np.sort(self.sides) - 1]
+        terms *= min(2 / len(self.sides), 1) / self.sides.prod(axis=1, keepdims=True)
+        inverse, fewer, more = map(float, terms.mean(axis=0))
 
         def formula(at: float) -> float:
-            return at * (1 - at) * (inverse + spread * ((1 - at) / (2 - at) + at / (1 + at)))
+            less, greater = sorted([(1 - at) / (2 - at), at / (1 + at)])
+            return at * (1 - at) * (inverse + fewer * less + more * greater)
 
         scale = self.variance / max(formula(area), 1e-300)
-        scale = max(scale, (self.freedom * scale + MODEL_FREEDOM) / (self.freedom + MODEL_FREEDOM))
+        most = area * (1 - area) * (inverse + more) / max(formula(area), 1e-300) or 1
+        prior = MODEL_FREEDOM * (1 + (most - 1) * min(FEW_OF_A_CLASS * (inverse + more), 1))
+        scale = max(scale, (self.freedom * scale + prior) / (self.freedom + MODEL_FREEDOM))
         scale *= float(stdtrit(max(self.units - 1, 1), 0.975)) ** 2
         scale *= overlap_at(area) if cross_validated else 1
 
