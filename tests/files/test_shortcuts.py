@@ -9,8 +9,8 @@ from bayesift.errors import InputError
 from bayesift.files import dialect, head, regular
 from bayesift.files.options import ReadOptions
 from bayesift.files.reading import read
-from bayesift.table.notation import moments
-from bayesift.table.notation.cells import trimmed
+from bayesift.table.notation import moments, series
+from bayesift.table.notation.cells import MISSING_NUMBER_TEXTS, MISSING_TEXTS, trimmed
 from bayesift.table.notation.shapes import SHAPES, _number_codes, plain_codes, shape_codes
 
 CELLS = ["1.5", "12", "1,5", "2 units", "New York", "it's", "", "NA", "2024-01-31 10:00", "a;b"]
@@ -48,12 +48,32 @@ def test_the_quick_tests_of_a_number_agree_with_its_readings():
     cells = {"".join(pick.choices(PIECES, k=pick.randint(1, 5))) for _ in range(20_000)}
     cells |= {f"{at / 1000:.3f}" for at in range(900, 1500)}
     text = trimmed(pl.Series(sorted(cells)))
-    by_readings, codes, (plain, _) = _number_codes(text), shape_codes(text), plain_codes(text)
+    by_readings, codes, plain = _number_codes(text), shape_codes(text), plain_codes(text)
     numeric = (by_readings != SHAPES.index("word")) & (codes < SHAPES.index("missing"))
     assert (codes[numeric] == by_readings[numeric]).all()
     assert (codes[~numeric] > SHAPES.index("either comma")).all()
     assert (plain >= 0).sum() > 600
     assert (plain[plain >= 0] == codes[plain >= 0]).all()
+
+
+def test_python_and_polars_give_a_cell_the_same_shape(monkeypatch):
+    pick = random.Random(0)
+    pieces = [*PIECES, *CELLS, *"<≥~/:年\n\uff15", "Jan", "MON", "bdl", "Infinity", "ca."]
+    cells = ["".join(pick.choices(pieces, k=pick.randint(1, 4))) for _ in range(10_000)]
+    text = trimmed(pl.Series([*cells, *MISSING_TEXTS, *MISSING_NUMBER_TEXTS, "1/2/24", "9:30"]))
+    by_polars = shape_codes(text)
+    monkeypatch.setattr(series, "FEW_CELLS", 10**9)
+    assert (shape_codes(text) == by_polars).all()
+    assert len(set(by_polars)) >= len(SHAPES) - 2
+
+
+@pytest.mark.parametrize("copies", [1, series.FEW_CELLS])
+def test_few_cells_and_many_have_the_same_distinct_texts(copies):
+    text = pl.Series(["b", None, "a", "", "b", "c"] * copies)
+    assert series.unique(text, 2) == ["b", "a"]
+    assert sorted(series.unique(text)) == ["", "a", "b", "c"]
+    distinct, codes = series.factorize(text.drop_nulls())
+    assert (len(distinct), distinct[codes].to_list()) == (4, text.drop_nulls().to_list())
 
 
 def test_an_iso_date_is_read_as_any_other(monkeypatch):
@@ -65,7 +85,7 @@ def test_an_iso_date_is_read_as_any_other(monkeypatch):
     assert quick.to_list() == moments.dates(text, [True])[0].to_list()
 
 
-@pytest.mark.parametrize(("rows", "parses"), [(200, 1), (3000, 2)])
+@pytest.mark.parametrize(("rows", "parses"), [(200, 1), (3000, 1), (20_000, 2)])
 def test_no_rows_but_the_first_are_parsed_twice(save, monkeypatch, rows, parses):
     """Texts such as "2 units" leave a column open until all its cells have been seen."""
     calls, parse = [], regular.parse_csv

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,7 +18,7 @@ from bayesift.files.layout import Expectation
 from bayesift.files.options import ReadOptions
 from bayesift.files.regular import parse_csv, parse_regular
 from bayesift.files.source import Source
-from bayesift.files.text import Text
+from bayesift.files.text import Text, after_lines
 from bayesift.files.transposing import transposed
 from bayesift.table.notation.plan import ColumnRequest, Declared
 
@@ -27,6 +28,14 @@ _LAST_BYTES = 2**12  # which nearly always hold the end of the data
 _COMMENT = re.compile(r"[#%]+( |[^,;|\t]*$)")
 _STATED = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*\r?\n', re.IGNORECASE)
 _END = "\uffff"  # a line after the last, which an open quote would swallow
+
+
+class _Whole(NamedTuple):
+    """All the body of a small file, and its cells. If it `is_regular`, it has no blank row."""
+
+    body: bytes
+    cells: pl.DataFrame
+    is_regular: bool
 
 
 class Delimited:
@@ -50,8 +59,8 @@ class Delimited:
         self.keep_blank_rows = False
         self.remarks: list[str] = []
         self._notes: list[Row] = []
-        self._certain, self._repeats = expected.certain, 0
-        lines, self.is_short = first_lines(self.text)
+        self._certain, self._has_repeats = expected.certain, False
+        lines, whole = first_lines(self.text)
         text = self.text.decode(lines)
         if not text.strip():
             raise InputError(f"{self.name} is empty. Save the table again.")
@@ -62,18 +71,30 @@ class Delimited:
         self._as_saved = self.text, self.dialect
         if options.transpose:
             self._transpose(skipped_lines=bool(stated))
-            lines, self.is_short = first_lines(self.text)
+            lines, whole = first_lines(self.text)
             text = lines.decode()
         self._head = head = Head(self.name, text, self.dialect, options, expected)
         self.remarks += head.notices
         self.layout, self.header, self.width = head.layout, head.layout.header, head.layout.width
-        self.dtypes = [pl.String()] * self.width
-        if not self.is_short:
-            lines = b"\n".join(lines.split(b"\n")[: head.whole_lines])
-        body = self._body(lines, first=True, last=self.is_short)
-        regular = parse_regular(body, self.dialect, self.layout, {})
-        self.sample = self._parse_by_rows(body, 0) if regular is None else regular
-        self._sampled = body if self.is_short and regular is not None else None
+        self.dtypes, self.is_short = [pl.String()] * self.width, lines == whole
+        self._whole = None if whole is None else self._parse_whole(whole)
+        self.sample = self._first_rows(lines)
+
+    def _parse_whole(self, content: bytes) -> _Whole | None:
+        """A small file is parsed once, since a second parse would cost more than its rows."""
+        body = self._body(content, first=True, last=True)
+        if (cells := parse_regular(body, self.dialect, self.layout, {})) is not None:
+            return _Whole(body, cells, True)
+        return _Whole(body, self._parse_by_rows(body, 0), False) if self.is_short else None
+
+    def _first_rows(self, lines: bytes) -> pl.DataFrame:
+        if self._whole and self.is_short:
+            return self._whole.cells
+        count = self._head.whole_lines
+        if self._whole:
+            return self._whole.cells.head(max(count - self.layout.start, 0))
+        lines = lines[: after_lines(lines, count)]
+        return self.parse(self._body(lines, first=True, last=False), 0, {})
 
     @classmethod
     def of_cells(
@@ -114,7 +135,7 @@ class Delimited:
                     f"Skipped {len(rows)} {self.line_word or 'row'}{'s' * (len(rows) > 1)} {place} "
                     f"the data in {self.name}: {text[:60]!r}{' and so on' * (len(rows) > 1)}."
                 )
-        if self._repeats:
+        if self._has_repeats:
             notices.append(f"Skipped the header where it is repeated inside {self.name}.")
         if self.layout.notice:
             notices.append(self.layout.notice.format(file=self.name))
@@ -122,6 +143,10 @@ class Delimited:
 
     def chunks(self) -> Iterator[bytes]:
         size = max(CHUNK_BYTES, min(_FEWEST_BYTES_A_COLUMN * self.width, 2 * CHUNK_BYTES))
+        # With its blank rows, the body may end later than it did at first.
+        if self._whole and len(self._whole.body) <= size and not self.keep_blank_rows:
+            yield self._whole.body
+            return
         for at, (chunk, last) in enumerate(self.text.chunks(size)):
             yield self._body(chunk, first=at == 0, last=last)
 
@@ -129,8 +154,9 @@ class Delimited:
         self, chunk: bytes, index: int, requests: Mapping[int, ColumnRequest]
     ) -> pl.DataFrame:
         """Chunk number `index`, as requested where every cell allows it, and else as text."""
-        if chunk == self._sampled:
-            return self.sample
+        whole = self._whole
+        if whole and chunk == whole.body and (whole.is_regular or not self.keep_blank_rows):
+            return whole.cells
         frame = parse_regular(chunk, self.dialect, self.layout, requests)
         return self._parse_by_rows(chunk, index) if frame is None else frame
 
@@ -165,7 +191,7 @@ class Delimited:
                 if self.keep_blank_rows and max(len(cells), 1) == self.width:
                     yield row._replace(cells=[""] * self.width)
             elif cells == self.layout.repeated:
-                self._repeats += 1
+                self._has_repeats = True
             elif len(cells) == self.width:
                 yield row
             elif len(cells) > self.width and not any(cells[self.width :]):
@@ -195,9 +221,8 @@ class Delimited:
 
     def _body(self, chunk: bytes, *, first: bool, last: bool) -> bytes:
         """The chunk without what stands above and below the rows of data."""
-        chunk, start = self.dialect.squeeze(chunk), 0
-        for _ in range(self.layout.start if first else 0):
-            start = chunk.find(b"\n", start) + 1 or len(chunk)
+        chunk = self.dialect.squeeze(chunk)
+        start = after_lines(chunk, self.layout.start if first else 0)
         return chunk[start : self._end_of_data(chunk, start) if last else None]
 
     def _end_of_data(self, chunk: bytes, start: int) -> int:

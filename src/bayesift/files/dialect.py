@@ -132,7 +132,7 @@ def _only_separator(sample: str) -> str | None:
 def _sample(head: str) -> str:
     """Unpadded lines from the middle, away from titles and notes. Wide rows are cut short."""
     lines = list(filter(str.strip, head.replace("\0", "").split("\n"))) or [""]
-    if "# " in head:
+    if "#" in head:
         lines = [line for line in lines if not line.startswith("# ")] or lines
     count = min(max(_SAMPLE_CHARACTERS // (len(lines[len(lines) // 2]) + 1), 4), _SAMPLE_LINES)
     start = max(len(lines) - count, 0) // 2

@@ -10,7 +10,7 @@ from bayesift.files.dialect import Dialect, Row, aligned, detect_dialect
 from bayesift.files.layout import Expectation, Layout, deciding_rows, evident_layout, find_layout
 from bayesift.files.options import ReadOptions
 from bayesift.files.prose import instead_of_spaces, prose_dialect
-from bayesift.files.text import Text
+from bayesift.files.text import Text, after_lines, count_byte
 from bayesift.files.transposing import has_names
 
 HEAD_BYTES, TAIL_LINES = 2**17, 100  # notes below a table have at most so many lines
@@ -19,19 +19,20 @@ _FEWEST_LINES = 12  # in the head, however wide they are
 _MOST_BYTES = 2**24  # at which the head ends, however few lines it has
 
 
-def first_lines(text: Text) -> tuple[bytes, bool]:
-    """The first lines, and whether they are the whole file. A file that is little longer than
-    them is taken whole, which spares a second parse."""
-    head, last = b"", True
+def first_lines(text: Text) -> tuple[bytes, bytes | None]:
+    """The first lines, and the whole file if it is small enough to be parsed at once. They are the
+    same where the file is little longer than its first lines."""
+    start, last = b"", True
     size = HEAD_BYTES * (2 if text.source.size <= 2 * HEAD_BYTES else 1)
     for chunk, last in text.chunks(size):  # noqa: B007
-        head += chunk
-        if len(head) > _MOST_BYTES or head.strip().count(b"\n") >= _FEWEST_LINES:
+        start += chunk
+        if len(start) > _MOST_BYTES or count_byte(start.strip(), b"\n") >= _FEWEST_LINES:
             break
-    lines = head.lstrip().split(b"\n", _HEAD_LINES + TAIL_LINES)
-    if len(lines) <= _HEAD_LINES + TAIL_LINES:
-        return head, last
-    return head[: len(head) - len(b"\n".join(lines[_HEAD_LINES:]))], False
+    lines = start.lstrip()
+    if count_byte(lines, b"\n") < _HEAD_LINES + TAIL_LINES:
+        return start, start if last else None
+    end = len(start) - len(lines) + after_lines(lines, _HEAD_LINES)
+    return start[:end], start if last and text.source.is_alone else None  # a folder may have many
 
 
 def choose_dialect(head: str, name: str, separator: str | None, expected: Expectation) -> Dialect:

@@ -11,6 +11,7 @@ from bayesift.errors import InputError, listing
 from bayesift.files.body import NOTE, Body, filled, is_rule, is_value, is_word
 from bayesift.files.dialect import Dialect, Row
 from bayesift.files.options import mark_name
+from bayesift.files.text import count_byte
 from bayesift.table.notation.cells import UNIT
 from bayesift.table.schema import Schema, number_in, plain_spelling
 from bayesift.table.wavelengths import resamplings
@@ -74,8 +75,10 @@ def evident_layout(
     if len(rows) <= _EVIDENT_ROWS or known.described:
         return None
     names, *below = (row.cells for row in rows)
-    width, lines = len(names), head.count("\n") + (not head.endswith("\n"))
-    if set(map(len, below)) != {width} or head.count(dialect.delimiter) != lines * (width - 1):
+    width, written = len(names), head.encode()
+    lines = count_byte(written, b"\n") + (not head.endswith("\n"))
+    separators = count_byte(written, dialect.delimiter.encode())
+    if set(map(len, below)) != {width} or separators != lines * (width - 1):
         return None
     if len(set(names)) < width or names[0].startswith(("#", "%")) or is_rule(rows[0]):
         return None

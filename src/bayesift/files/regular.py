@@ -7,8 +7,8 @@ import polars as pl
 from bayesift.files.dialect import Dialect
 from bayesift.files.layout import Layout
 from bayesift.files.text import count_byte
-from bayesift.table.notation.cells import stack
 from bayesift.table.notation.plan import ColumnRequest
+from bayesift.table.notation.series import stack
 from bayesift.table.schema import number_in
 
 _SIGNATURES = (b"x\x01", b"x^", b"x\xda", b"\x1f", b"(\xb5")  # which Polars takes for compression
@@ -59,7 +59,7 @@ def _is_regular(frame: pl.DataFrame, chunk: bytes, delimiter: str, layout: Layou
         return not (first.str.strip_chars().fill_null("") == "").any()
     if not last.has_nulls():
         return True
-    if first.has_nulls() and _has_empty_row(frame):
+    if _has_empty_row(frame):
         return False
     needed = frame.height * (frame.width - 1)
     if has_quotes:
@@ -85,8 +85,8 @@ def _may_repeat(frame: pl.DataFrame, header: list[str]) -> bool:
     rows = None
     for column, name in ((frame.to_series(at), name) for at, name in enumerate(header) if name):
         if column.dtype == pl.String:
-            alike = (column == name) | (column == "\ufeff" + name)
-            return (alike if rows is None else rows & alike).any()
+            alike = (column == each for each in (name, "\ufeff" + name))
+            return any((each if rows is None else rows & each).any() for each in alike)
         if (number := number_in(name)) is None:
             return False
         rows = column == number if rows is None else rows & (column == number)
@@ -96,5 +96,8 @@ def _may_repeat(frame: pl.DataFrame, header: list[str]) -> bool:
 
 
 def _has_empty_row(frame: pl.DataFrame) -> bool:
-    empty = frame.to_series(-1).is_null()
-    return all((empty := empty & column.is_null()).any() for column in frame.iter_columns())
+    columns = frame.get_columns()
+    if not all(column.has_nulls() for column in columns):
+        return False
+    empty = columns.pop().is_null()
+    return all((empty := empty & column.is_null()).any() for column in columns)

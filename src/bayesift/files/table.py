@@ -170,8 +170,9 @@ class TableReader:
         plan = self._plan
         while True:
             frame = self._parser.frame(chunk, self._requests())
-            converted = convert(frame, plan.notations, self._missing)
-            contested = {*converted.strays, *(converted.numbers_in_text - self.declared_text)}
+            watched = plan.notations.keys() - self._surveyed - self.declared_text
+            converted = convert(frame, plan.notations, self._missing, watched)
+            contested = {*converted.strays, *converted.numbers_in_text}
             before = {name: plan.notations[name] for name in contested - self._surveyed}
             self._survey(before)
             changed = [name for name in before if not before[name].reads_like(plan.notations[name])]
@@ -198,7 +199,8 @@ class TableReader:
         requests = self._requests(as_written=tallies) if keep else {}
         for part in self._members:
             for chunk in self._parser.chunks(part, lambda: requests):
-                add_frame(tallies, self._parser.frame(chunk, requests), self._missing, True)
+                frame = self._parser.frame(chunk, requests)
+                add_frame(tallies, frame, self._missing, survey=True)
                 if keep:
                     self._parser.keep(chunk)
         self._surveyed.update(tallies)

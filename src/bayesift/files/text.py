@@ -1,8 +1,10 @@
 """A text file as UTF-8 chunks that end where a row ends."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -104,6 +106,11 @@ def count_byte(chunk: bytes, byte: bytes) -> int:
     if byte not in chunk:
         return 0
     return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(byte)))
+
+
+def after_lines(chunk: bytes, count: int) -> int:
+    """Where line number `count`, from 0, starts, or the length of a chunk that lacks it."""
+    return sum(map(len, islice(io.BytesIO(chunk), count)))
 
 
 def _end_of_rows(held: bytes, piece: bytes) -> int:

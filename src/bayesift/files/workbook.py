@@ -24,7 +24,7 @@ from bayesift.files.delimited import Delimited
 from bayesift.files.layout import Expectation
 from bayesift.files.options import ReadOptions
 from bayesift.files.source import Source
-from bayesift.table.notation.cells import joined, stack
+from bayesift.table.notation.series import joined, stack
 
 _FEWEST_ROWS = 4  # in a table, with its header
 _COVER_CELLS = 1000  # a sheet of more cells is no cover

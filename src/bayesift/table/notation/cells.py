@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from bayesift.table.notation.series import JOINT, joined
+
 MISSING_TEXTS = frozenset(
     {"", "NA", "N/A", "n/a", "?", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"}
     | {"#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"}
@@ -32,7 +34,6 @@ BOUND = rf"[<>≤≥]=? ?[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?( ?%)?|{NAMED_
 # How far past its limit a censored value is put, as a factor.
 BEYOND = 2**0.5
 
-FEW_CELLS = 256  # Python goes through so many in the time that Polars takes to start a query
 # For each decimal mark, a number whose digits are grouped in threes, or in twos as in India.
 _GROUPED = {
     decimal: rf"^[-+]?([1-9][0-9]{{0,2}}(([{group}][0-9]{{3}})+|( [0-9]{{3}})+)"
@@ -49,17 +50,6 @@ _LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
 }
 
 
-def stack(columns: Sequence[pl.Series]) -> pl.Series:
-    """Columns end to end, so that a wide table costs one call of Polars and not one a column."""
-    return pl.concat(columns, rechunk=True) if columns else pl.Series(dtype=pl.String)
-
-
-def joined(text: pl.Series) -> str:
-    """All cells as one string, since one search of that is far quicker than one of each cell."""
-    few = len(text) <= FEW_CELLS
-    return "".join(filter(None, text.to_list())) if few else str(text.str.join("").item())
-
-
 def trimmed(text: pl.Series, characters: str | None = None) -> pl.Series:
     """Without padding, and with accents composed, so that what looks the same is the same.
 
@@ -68,7 +58,8 @@ def trimmed(text: pl.Series, characters: str | None = None) -> pl.Series:
     characters = joined(text) if characters is None else characters
     if not characters.isascii():
         return text.str.strip_chars(_PADDING + _WIDE_PADDING).str.normalize("NFC")
-    padded = any(blank in characters for blank in _PADDING)
+    spaced = " " in characters and (f" {JOINT}" in characters or f"{JOINT} " in characters)
+    padded = spaced or any(blank in characters for blank in _PADDING if blank != " ")
     return text.str.strip_chars(_PADDING) if padded else text
 
 

@@ -18,21 +18,22 @@ from bayesift.table.notation.cells import (
     equal_numbers,
     numbers,
     plain_numbers,
-    stack,
     trimmed,
 )
 from bayesift.table.notation.deciding import Notation
 from bayesift.table.notation.moments import dates, times
-from bayesift.table.notation.shapes import is_present
+from bayesift.table.notation.series import factorize, is_present, matches, stack, unique
 
 _STACKED_ROWS = 10_000  # longer columns are worth a thread each
+_BARE_NUMBER = "^-?[0-9]*[.,]?[0-9]+$"
 _NOWHERE = np.zeros(0, np.intp)
 _DTYPES: dict[str, pl.DataType] = {"date": pl.Datetime("us"), "time": pl.Time()}
 
 
 @dataclass
 class Converted:
-    """`strays` has the first row of each column whose cell does not fit its notation."""
+    """`strays` has the first row of each column whose cell does not fit its notation, and
+    `numbers_in_text` the watched columns of text that have a number."""
 
     columns: dict[str, pl.Series]
     strays: dict[str, int] = field(default_factory=dict)
@@ -40,7 +41,10 @@ class Converted:
 
 
 def convert(
-    frame: pl.DataFrame, notations: Mapping[str, Notation], missing: Collection[str]
+    frame: pl.DataFrame,
+    notations: Mapping[str, Notation],
+    missing: Collection[str],
+    watched: Collection[str] = (),
 ) -> Converted:
     """Convert the columns that have a notation. Each is text, or has been parsed already."""
     result = Converted({column.name: column for column in frame.get_columns()})
@@ -53,7 +57,7 @@ def convert(
         if parsed:
             result.columns.update((c.name, c) for c in _blanked(columns, missing))
         elif notation.name == "text":
-            _convert_text(result, columns, notation, missing)
+            _convert_text(result, columns, notation, missing, watched)
         elif notation.name != "verbatim":
             _convert_values(result, columns, notation, missing)
     return result
@@ -98,9 +102,8 @@ def _values(
     if values.null_count() == text.null_count():
         return values, _NOWHERE
     places = (is_present(text) & ~is_present(values)).nonzero()[0]
-    rest = text[places]
-    _, first, copies = np.unique(rest.hash().to_numpy(), return_index=True, return_inverse=True)
-    cells = trimmed(rest[first])
+    written, copies = factorize(text[places])
+    cells = trimmed(written)
     is_marker = cells.is_in([*MISSING_TEXTS, *MISSING_NUMBER_TEXTS, *missing])
     if is_marker.all():
         return values, _NOWHERE
@@ -148,7 +151,11 @@ def _whole(values: pl.Series, text: pl.Series, blanked: bool) -> pl.Series:
 
 
 def _convert_text(
-    result: Converted, columns: Sequence[pl.Series], notation: Notation, missing: Collection[str]
+    result: Converted,
+    columns: Sequence[pl.Series],
+    notation: Notation,
+    missing: Collection[str],
+    watched: Collection[str],
 ) -> None:
     """Only distinct cells are looked at, and a column without a fault is not touched."""
     markers = [*(MISSING_TEXTS - notation.words), *missing]
@@ -156,30 +163,31 @@ def _convert_text(
         for column in map(trimmed, columns):
             result.columns[column.name] = column.set(column.is_in(markers), None)
         return
-    frame = pl.DataFrame(columns)
-    distinct = _distinct(frame)
+    distinct = _distinct(columns)
     cells = trimmed(distinct)
     if met := set(markers).intersection(cells.to_list()):
         cells = cells.set(cells.is_in(list(met)).fill_null(False), None)
+    open_columns = [column for column in columns if column.name in watched]
     if notation.levels is not None:
         cells = equal_numbers(cells, notation.levels)
-    elif (numeric := cells.str.contains(r"^-?[0-9]*[.,]?[0-9]+$")).any():
-        result.numbers_in_text.update(_holding(frame, distinct.filter(numeric)))
-    changed = cells.ne_missing(distinct)
-    if changed.any():
+    elif open_columns and (numeric := matches(cells, [_BARE_NUMBER])[0]).any():
+        result.numbers_in_text.update(_holding(open_columns, distinct.filter(numeric)))
+    if not cells.equals(distinct):
+        changed = cells.ne_missing(distinct)
         old, new = distinct.filter(changed), cells.filter(changed)
-        columns = frame.with_columns(pl.col(_holding(frame, old)).replace(old, new)).get_columns()
+        mended = pl.col(_holding(columns, old)).replace(old, new)
+        columns = pl.DataFrame(columns).with_columns(mended).get_columns()
     result.columns.update((column.name, column) for column in columns)
 
 
-def _distinct(frame: pl.DataFrame) -> pl.Series:
-    if frame.height < _STACKED_ROWS:
-        return stack(frame.get_columns()).unique()
-    lists = frame.select(pl.all().unique().implode()).get_columns()
+def _distinct(columns: Sequence[pl.Series]) -> pl.Series:
+    if len(columns[0]) < _STACKED_ROWS:
+        return pl.Series(unique(stack(columns)), dtype=pl.String)
+    lists = pl.DataFrame(columns).select(pl.all().unique().implode()).get_columns()
     return stack([cells[0] for cells in lists]).unique()
 
 
-def _holding(frame: pl.DataFrame, cells: pl.Series) -> list[str]:
-    held = stack(frame.get_columns()).is_in(cells.implode()).fill_null(False).to_numpy()
-    names = frame.columns
-    return [names[at] for at in np.flatnonzero(held.reshape(frame.width, -1).any(axis=1))]
+def _holding(columns: Sequence[pl.Series], cells: pl.Series) -> list[str]:
+    """The names of the columns that have any of these cells."""
+    held = stack(columns).is_in(cells.implode()).fill_null(False).to_numpy()
+    return [columns[at].name for at in held.reshape(len(columns), -1).any(axis=1).nonzero()[0]]

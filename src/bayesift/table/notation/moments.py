@@ -35,7 +35,7 @@ _ISO_DATE = (
 )
 # What any date needs: a start, and two marks of which the second comes before a digit.
 DATE_CLUE = (
-    f"^([0-9]|(?i-u:{'|'.join(sorted({name[:3] for name in _MONTHS}))}|{_WEEKDAYS}))"
+    f"^([0-9]|(?i:{'|'.join(sorted({name[:3] for name in _MONTHS}))}|{_WEEKDAYS}))"
     "[^<>=]*[-/. 年][^<>=]*[-/. 月][0-9]"
 )
 

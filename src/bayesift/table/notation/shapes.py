@@ -9,24 +9,27 @@ bound, time                  <0.05 or <LOD, 14:30
 near number, word            ~3 or 5 kg, anything else
 """
 
+import re
+
 import numpy as np
 import polars as pl
 
-from bayesift.arrays import Array, Flags
+from bayesift.arrays import Array
 from bayesift.table.notation.cells import (
     BOUND,
-    FEW_CELLS,
     MISSING_NUMBER_TEXTS,
     MISSING_TEXTS,
     numbers,
 )
 from bayesift.table.notation.moments import DATE_CLUE, TIME, dates
+from bayesift.table.notation.series import is_present, matches
 
 NUMBER_SHAPES = ("whole", "real", "point", "comma", "either point", "either comma")
 DATE_SHAPES = ("date", "day first", "month first", "either date")
 WORD_SHAPES = ("bound", "time", "near number", "word")
 SHAPES = (*NUMBER_SHAPES, *DATE_SHAPES, *WORD_SHAPES, "missing", "missing number")
 CODE = {shape: code for code, shape in enumerate(SHAPES)}
+UNKNOWN, NULL = -1, -2
 
 # With M for the decimal mark: a fraction that no thousands mark could explain, and one that could.
 _FRACTION = (
@@ -34,32 +37,28 @@ _FRACTION = (
     r"([eE][-+]?[0-9]+)?$"
 )
 _EITHER = r"^[-+]?[1-9][0-9]{0,2}M[0-9]{3}$"
-_TEXT = pl.col("text")
 # A match settles the shape of a cell.
 _DECISIVE = {
-    "point": _TEXT.str.contains(_FRACTION.replace("M", r"\.")),
-    "either point": _TEXT.str.contains(_EITHER.replace("M", r"\.")),
-    "comma": _TEXT.str.contains(_FRACTION.replace("M", ",")),
-    "either comma": _TEXT.str.contains(_EITHER.replace("M", ",")),
-    "whole": _TEXT.str.contains(r"^[-+]?[0-9]{1,18}$"),
-    "missing number": _TEXT.is_in(list(MISSING_NUMBER_TEXTS)),
-    "missing": _TEXT.is_in(list(MISSING_TEXTS)),
+    "point": _FRACTION.replace("M", r"\."),
+    "either point": _EITHER.replace("M", r"\."),
+    "comma": _FRACTION.replace("M", ","),
+    "either comma": _EITHER.replace("M", ","),
+    "whole": r"^[-+]?[0-9]{1,18}$",
+    "missing number": f"^({'|'.join(map(re.escape, sorted(MISSING_NUMBER_TEXTS)))})$",
+    "missing": f"^({'|'.join(map(re.escape, sorted(MISSING_TEXTS)))})$",
 }
 # What a cell needs for each other reading. Only cells that have it are read in that way.
 _CLUES = {
-    "number": _TEXT.str.contains(
+    "number": (
         "^[^0-9a-zA-Z:/<>=]*[0-9\uff10-\uff19]([^a-zA-Z:/<>=-]|[eED][^a-zA-Z])*(-[^0-9a-zA-Z]*)?$"
-        "|^[-+]?([iI][nN][fF](?i-u:inity)?|[nN][aA][nN])$"
+        "|^[-+]?(?i:inf|infinity|nan)$"
     ),
-    "near number": _TEXT.str.contains(r"^([<>~≈≤≥=±]|ca\.? )* ?[-+]?[.,]?[0-9][0-9.,]*[^0-9]*$"),
-    "date": _TEXT.str.contains(DATE_CLUE),
-    "bound": _TEXT.str.contains(
-        r"^([<>≤≥]|[bB]\.?[dDLqQ]|bl[lo]?[dq]|[bB]elow|BELOW|[nN]ot [dD]|NOT D)"
-    ),
-    "time": _TEXT.str.contains("^(1899-12-3[01] )?[0-9][0-9]?:[0-9]"),
+    "near number": r"^([<>~≈≤≥=±]|ca\.? )* ?[-+]?[.,]?[0-9][0-9.,]*[^0-9]*$",
+    "date": DATE_CLUE,
+    "bound": r"^([<>≤≥]|[bB]\.?[dDLqQ]|bl[lo]?[dq]|[bB]elow|BELOW|[nN]ot [dD]|NOT D)",
+    "time": "^(1899-12-3[01] )?[0-9][0-9]?:[0-9]",
 }
-_TESTS = {name: test.alias(name) for name, test in (_DECISIVE | _CLUES).items()}
-_POINT_AND_HASH = [_TESTS["point"].fill_null(False), _TEXT.hash()]
+_TESTS = _DECISIVE | _CLUES
 
 
 def shapes(text: pl.Series) -> pl.Series:
@@ -67,28 +66,27 @@ def shapes(text: pl.Series) -> pl.Series:
     return pl.Series(SHAPES)[shape_codes(text)]
 
 
-def plain_codes(text: pl.Series) -> tuple[Array, Array]:
-    """The position in `SHAPES` of most bare numbers, such as 12 or 1.5, and -1 for all other cells.
-
-    Those are left to `shape_codes`, which need see each only once. Every cell's hash comes too.
-    """
-    point, hashes = text.to_frame("text").select_seq(_POINT_AND_HASH).get_columns()
-    rest, rows = text.filter(others := ~point), others.to_numpy().nonzero()[0]
-    codes = np.full(len(text), CODE["point"], np.int8)
+def plain_codes(text: pl.Series) -> Array:
+    """The position in `SHAPES` of most bare numbers, such as 12 or 1.5, and else `NULL` or
+    `UNKNOWN`. The unknown are left to `shape_codes`, which need see each only once."""
+    point = text.str.contains(_DECISIVE["point"])
+    found = point.cast(pl.Float32).to_numpy()  # which is NaN for null
+    codes = np.where(found == 1, np.int8(CODE["point"]), np.int8(NULL))
+    rest, rows = text.filter(~point), (found == 0).nonzero()[0]
     whole, real = (~np.isnan(rest.cast(t, strict=False).to_numpy()) for t in (pl.Int64, pl.Float64))
-    codes[rows] = np.where(whole, CODE["whole"], -1)
-    if len(rows := rows[real & ~whole]) > FEW_CELLS:  # too many for the slower tests
-        either = text[rows].to_frame("text").select_seq(_DECISIVE["either point"]).to_series()
-        codes[rows[either.to_numpy()]] = CODE["either point"]
-    return codes, hashes.to_numpy()
+    codes[rows] = np.where(whole, CODE["whole"], UNKNOWN)
+    if (real := real & ~whole).any():
+        [either] = matches(rest.filter(pl.Series(real)), [_DECISIVE["either point"]])
+        codes[rows[real][either]] = CODE["either point"]
+    return codes
 
 
 def shape_codes(text: pl.Series) -> Array:
     """The position in `SHAPES` of each trimmed text, none of which is null.
 
-    One query makes all the quick tests. Each later step overrules those before it.
+    The quick tests are made together. Each later step overrules those before it.
     """
-    table = text.to_frame("text").select_seq(_TESTS.values()).to_numpy().T
+    table = matches(text, list(_TESTS.values()))
     passed, undecided = dict(zip(_TESTS, table, strict=True)), ~table[: len(_DECISIVE)].any(axis=0)
     codes = np.full(len(text), CODE["word"], np.int8)
     if len(rows := (undecided & passed["number"]).nonzero()[0]):
@@ -130,7 +128,3 @@ def _date_codes(text: pl.Series, codes: Array) -> Array:
     codes[by_day & by_month] = CODE["either date"]
     codes[by_day & day.eq_missing(month).to_numpy()] = CODE["date"]
     return codes
-
-
-def is_present(column: pl.Series) -> Flags:
-    return column.is_not_null().to_numpy() if column.has_nulls() else np.ones(len(column), bool)

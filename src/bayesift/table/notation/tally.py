@@ -8,28 +8,20 @@ import numpy as np
 import polars as pl
 
 from bayesift.arrays import Array
-from bayesift.table.notation.cells import (
-    CURRENCY,
-    FEW_CELLS,
-    as_text,
-    joined,
-    numbers,
-    stack,
-    trimmed,
-)
+from bayesift.table.notation.cells import CURRENCY, as_text, numbers, trimmed
 from bayesift.table.notation.moments import short_years
+from bayesift.table.notation.series import factorize, is_present, joined, stack, unique
 from bayesift.table.notation.shapes import (
     CODE,
     DATE_SHAPES,
     NUMBER_SHAPES,
     SHAPES,
-    is_present,
+    UNKNOWN,
     plain_codes,
     shape_codes,
 )
 
 EXAMPLES = 30  # the most distinct cells that a tally gives of one shape
-_FEW_ROWS = 2000  # in more rows than these, it pays to look only at the distinct cells
 _SIGNS = "%" + CURRENCY.strip("[]")
 
 
@@ -85,51 +77,55 @@ class ShapeTally:
 
 def _with_examples(known: list[str], text: pl.Series, start: int, stop: int) -> list[str]:
     cells = text.slice(start, stop - start)
-    if stop - start > FEW_CELLS:
-        first = cells.slice(0, 2 * EXAMPLES)
-        enough = len({*known, *first.to_list()}) >= EXAMPLES
-        cells = first if enough else cells.unique(maintain_order=True).slice(0, EXAMPLES)
-    return list(dict.fromkeys(known + cells.to_list()))[:EXAMPLES]
+    found = dict.fromkeys(known + cells.slice(0, 2 * EXAMPLES).to_list())
+    if len(found) < EXAMPLES and stop - start > 2 * EXAMPLES:
+        found.update(dict.fromkeys(unique(cells, EXAMPLES)))
+    return list(found)[:EXAMPLES]
 
 
 def add_frame(
     tallies: Mapping[str, ShapeTally],
     frame: pl.DataFrame,
     missing: Collection[str],
-    with_extremes: bool = False,
+    *,
+    survey: bool = False,
 ) -> None:
-    """Count the cells of each column of a frame that has a tally, as text."""
+    """Count the cells of each column of a frame that has a tally, as text.
+
+    The extremes are kept only in a `survey` of all rows.
+    """
     if not (height := frame.height):
         return
-    columns: Sequence[pl.Series] = [as_text(frame.get_column(name)) for name in tallies]
-    counts = np.ones(len(columns) * height, np.int64)
-    if height > _FEW_ROWS:
-        columns, each = zip(*map(_distinct_counts, columns), strict=True)
-        counts = np.concatenate(each)
-    positions = np.arange(len(columns)).repeat(list(map(len, columns)))
-    cells = CountedCells(positions, stack(columns), counts)
-    add_cells(list(tallies.values()), cells, missing, with_extremes)
+    columns = [as_text(frame.get_column(name)) for name in tallies]
+    # Levels repeat, so each is best looked at once. In a sample of fractions that would not pay.
+    fractions = sum("." in (column.item(0) or "") for column in columns)
+    if survey or 2 * fractions <= len(columns):
+        cells = _distinct_cells(stack(columns), height)
+    else:
+        places = np.arange(len(columns)).repeat(height)
+        cells = CountedCells(places, stack(columns), np.ones(len(places), np.int64))
+    add_cells(list(tallies.values()), cells, missing, with_extremes=survey)
 
 
-def _distinct_counts(column: pl.Series) -> tuple[pl.Series, Array]:
-    """The distinct cells in order of appearance, and their counts.
-
-    Sorting hashes is several times as fast as grouping in order, and the first rows usually hold
-    every level.
-    """
-    hashes = column.hash().to_numpy()
-    _, counts = np.unique(hashes, return_counts=True)
-    _, first = np.unique(hashes[:_FEW_ROWS], return_index=True)
-    if len(first) < len(counts):
-        _, first = np.unique(hashes, return_index=True)
-    order = first.argsort()
-    return column[first[order]], counts[order]
+def _distinct_cells(text: pl.Series, height: int) -> CountedCells:
+    """Those of each of the stacked columns, in order of appearance. Sorting hashes is several
+    times as fast as grouping in order."""
+    hashes = text.hash().to_numpy()
+    order = hashes.reshape(-1, height).argsort(axis=1)
+    order += np.arange(0, len(text), height)[:, None]
+    ordered, is_new = hashes[order], np.ones(order.shape, bool)
+    is_new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(is_new)
+    rows, counts = np.minimum.reduceat(order.ravel(), starts), np.diff(starts, append=len(text))
+    rows, counts = rows[appearance := rows.argsort()], counts[appearance]
+    return CountedCells(rows // height, text[rows], counts)
 
 
 def add_cells(
     tallies: Sequence[ShapeTally],
     cells: CountedCells,
     missing: Collection[str],
+    *,
     with_extremes: bool = False,
 ) -> None:
     """Count the cells that are not null. Those of all columns are classified together."""
@@ -151,24 +147,18 @@ def add_cells(
 def _classified(cells: CountedCells, missing: Collection[str]) -> tuple[CountedCells, Array, bool]:
     """The trimmed cells in order of shape, their codes, and whether any has a sign such as %.
 
-    Nulls are left out. But for bare numbers, equal cells of a column become one.
+    Nulls are left out.
     """
     columns, text, counts = cells
-    (codes, hashes), has_signs = plain_codes(text), False
-    others = (codes < 0).nonzero()[0]
-    keys = hashes[others] + columns[others].astype(np.uint64)
-    _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
-    rows, counts = others[first], counts.copy()
-    counts[rows] = np.bincount(copies, counts[others])
-    written = text[rows]
-    if written.has_nulls():
-        rows, written = rows[is_present(written)], written.drop_nulls()
-    if len(rows):
+    codes, has_signs = plain_codes(text), False
+    if len(rows := (codes == UNKNOWN).nonzero()[0]):
+        written, copies = factorize(text[rows])
         characters = joined(written)
         distinct = trimmed(written, characters)
-        codes[rows], has_signs = shape_codes(distinct), any(sign in characters for sign in _SIGNS)
+        codes[rows] = shape_codes(distinct)[copies]
+        has_signs = any(sign in characters for sign in _SIGNS)
         if not distinct.equals(written):
-            text = text.clone().scatter(rows, distinct)
+            text = text.clone().scatter(rows, distinct[copies])
     if missing:
         marked = text.is_in(list(missing)).fill_null(False).to_numpy()
         codes[marked & (codes >= 0)] = CODE["missing"]
