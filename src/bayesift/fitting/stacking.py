@@ -15,6 +15,7 @@ CHANCE_GAIN = 3.0  # nats that weighting seldom finds in noise
 LEAST_WEIGHT = 0.005  # as a share of the largest; a smaller weight becomes 0
 MOST_STEPS = 30  # bounds Newton's method, and its search for the active set
 SWEEPS = 20  # of coordinate descent, which cost about as much as one exact solution
+INEXACT_SHARE = 0.1  # of a step's decrement, which coordinate descent may leave to the next step
 LEAST_DECREMENT = 0.02  # Newton's method ends where a step would save under half so many nats
 CURVATURE_ERROR = 0.1  # the share by which a Hessian may be off along a step, and serve again
 # The rows of a sampled Hessian: lines of rivals for each term, and the least contrasts and rows.
@@ -76,10 +77,9 @@ def contrast_weights(
     weights, hessian = 0.7 * prior_weights, None
     loss, shares, gradient = objective(weights)
     for _ in range(MOST_STEPS):
-        hessian = (
-            _information(contrasts, shares, row_weights) + ridge if hessian is None else hessian
-        )
-        step = _bounded_step(weights, gradient, hessian)
+        if hessian is None:
+            hessian = _information(contrasts, shares, row_weights) + ridge
+        step = _bounded_step(weights, gradient, hessian, precision)
         if -gradient @ step < LEAST_DECREMENT:
             break
         for _ in range(20):
@@ -143,9 +143,8 @@ def stacked_loss(scores: Floats, labels: Ints, row_weights: Floats) -> tuple[flo
     margins = scores - scores.max(axis=0)
     shares = np.exp(np.maximum(margins, -100))
     totals = shares.sum(axis=0)
-    return float(
-        row_weights @ (np.log(totals) - margins[labels, np.arange(len(labels))])
-    ), shares / totals
+    losses = np.log(totals) - margins[labels, np.arange(len(labels))]
+    return float(row_weights @ losses), shares / totals
 
 
 def stacking_offsets(scores: Floats, labels: Ints, row_weights: Floats) -> Floats:
@@ -158,18 +157,21 @@ def stacking_offsets(scores: Floats, labels: Ints, row_weights: Floats) -> Float
         shares = likelihoods * np.exp(offsets)[:, None]
         shares /= shares.sum(axis=0)
         gradient = counts - shares @ row_weights - OFFSET_PRECISION * offsets
-        offsets += (gradient / (2 * (shares * (1 - shares)) @ row_weights + OFFSET_PRECISION)).clip(
-            -1, 1
-        )
+        curvature = 2 * (shares * (1 - shares)) @ row_weights + OFFSET_PRECISION
+        offsets += (gradient / curvature).clip(-1, 1)
     return offsets
 
 
-def _bounded_step(weights: Floats, gradient: Floats, hessian: Floats) -> Floats:
+def _bounded_step(weights: Floats, gradient: Floats, hessian: Floats, precision: float) -> Floats:
     """Newton's step among weights of 0 or more. Those that it would take under 0 are pinned there,
     and those that the others then draw upward are let go, until neither happens. Coordinate
-    descent makes the first guess at them."""
-    descend(hessian, -weights, SWEEPS, gradient.copy(), guess := np.zeros(len(weights)))
+    descent makes the first guess at them, which serves as it is if little is left to gain: the
+    prior's `precision` bounds the curvature from below."""
+    descend(hessian, -weights, SWEEPS, left := gradient.copy(), guess := np.zeros(len(weights)))
     pinned = guess <= -weights
+    left[pinned & (left > 0)] = 0
+    if left @ left / precision < INEXACT_SHARE * max(-gradient @ guess, LEAST_DECREMENT):
+        return guess
     for _ in range(MOST_STEPS):
         free, step = np.flatnonzero(~pinned), -weights * pinned
         step[free] = -np.linalg.solve(
