@@ -38,4 +38,4 @@ def shell(tmp_path, monkeypatch, capfd):
 @pytest.fixture
 def untempered(monkeypatch):
     """`tan`, `aode` and `grouped` keep their whole evidence, and so are distributions."""
-    monkeypatch.setattr("bayesift.recipes.dependence.tempering", lambda *_: 1.0)
+    monkeypatch.setattr("bayesift.fitting.tempering.HeldOutEvidence.best_factor", lambda *_: 1.0)

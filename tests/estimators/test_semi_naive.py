@@ -159,6 +159,16 @@ def test_much_noise_does_not_make_it_overconfident(kind):
     assert log_loss(kind().fit(X[:200], y[:200]), X[200:], y[200:]) < 0.55
 
 
+@every_model
+@pytest.mark.parametrize(("rows", "columns"), [(300, 90), (60, 500)])
+def test_on_pure_noise_it_is_little_worse_than_guessing(kind, rows, columns):
+    y, losses = np.arange(rows + 300) % 2, []
+    for seed in range(8):
+        X = np.random.default_rng(seed).normal(size=(len(y), columns))
+        losses.append(log_loss(kind().fit(X[:rows], y[:rows]), X[rows:], y[rows:]))
+    assert np.mean(losses) < np.log(2) + 0.08
+
+
 @pytest.mark.parametrize("kind", [bs.TreeAugmentedNaiveBayes, bs.AveragedOneDependence])
 def test_many_classes_do_not_leave_the_tables_too_sparse(kind):
     random = np.random.default_rng(0)

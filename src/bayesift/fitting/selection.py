@@ -18,9 +18,9 @@ def select_terms(contrasts: Floats, start: Floats, row_weights: Floats) -> Float
     -row_weights * log p(label | row): the forward search of Langley and Sage (1994), with log
     loss in place of their training accuracy, and with backward steps. Of many terms, all are tried
     every SWEEP steps and at the end, and a shortlist between. `start` has the prior's contrasts.
-    `contrasts` is overwritten.
     """
-    factors = np.exp(contrasts.clip(-300, 300, out=contrasts), out=contrasts)
+    factors = contrasts.clip(-300, 300)
+    np.exp(factors, out=factors)
     chosen, every = np.zeros(len(factors)), np.arange(len(factors), dtype=np.int32)
     odds, work, tried = np.exp(start), np.empty(len(row_weights)), every
     loss = float(np.log1p(odds.sum(axis=0)) @ row_weights)

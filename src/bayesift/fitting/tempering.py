@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesift.arrays import Array, Floats, ints
-from bayesift.fitting.credence import credence, independent_units, modest_weight
+from bayesift.fitting.credence import SURE, credence, independent_units, modest_weight
 from bayesift.fitting.stacking import contrast_loss, contrast_weights, contrasts_of, prior_contrasts
 from bayesift.forms.neighbours import Neighbours
 from bayesift.table.folds import units
@@ -23,29 +23,46 @@ LOCAL_LEEWAY = 1.5
 UNTESTED_STRENGTH = 0.1  # where each class is one unit: it ranks the classes, and is sure of none
 
 
-def tempering(
-    contrasts: Floats, rows: Labelled, shares: Floats, leeway: float = 1.0, chance: float = 0.0
-) -> float:
-    """A factor of at most 1 for rivals x rows of held-out contrasts, by its gain over `shares`.
+class HeldOutEvidence:
+    """Rivals x rows of held-out contrasts, beside the prior `shares`. Their rows weigh as much in
+    all as they have independent units."""
 
-    Evidence that is believed gets `leeway` times its best weight. So many nats of the gain are put
-    down to `chance`.
-    """
-    rows, present = post_stratified(rows, shares), np.flatnonzero(shares)
-    labels = ints(present.searchsorted(rows.labels))
-    if len(present) < len(shares):  # a class without weight is no rival
-        earlier = np.arange(len(present) - 1)[:, None] < labels
-        rivals = np.where(earlier, present[:-1, None], present[1:, None] - 1)
-        contrasts = np.take_along_axis(contrasts, rivals, axis=0)
-    total = float(rows.kernel_weights.sum())
-    count = total if rows.groups is None else independent_units(replace(rows, weights=None))
-    weights = rows.kernel_weights * (count / total)
-    start = prior_contrasts(shares[present], labels)
-    (fitted,) = contrast_weights(contrasts[None], start, weights, np.ones(1))
-    gain = contrast_loss(start, weights)[0] - contrast_loss(start + fitted * contrasts, weights)[0]
-    believed, evidence = credence(gain - chance, count), np.vstack([contrasts, np.zeros(len(rows))])
-    allowed = believed * (1 + (leeway - 1) * believed) * fitted
-    return float(min(allowed + (1 - believed) * modest_weight(evidence, weights, count), 1))
+    def __init__(self, contrasts: Floats, rows: Labelled, shares: Floats) -> None:
+        rows, present = post_stratified(rows, shares), np.flatnonzero(shares)
+        labels = rows.labels
+        if len(present) < len(shares):  # a class without weight is no rival
+            labels = ints(present.searchsorted(labels))
+            earlier = np.arange(len(present) - 1)[:, None] < labels
+            rivals = np.where(earlier, present[:-1, None], present[1:, None] - 1)
+            contrasts = np.take_along_axis(contrasts, rivals, axis=0)
+        self._contrasts, self._start = contrasts, prior_contrasts(shares[present], labels)
+        self._units = total = float(rows.kernel_weights.sum())
+        if rows.groups is not None:
+            self._units = independent_units(replace(rows, weights=None))
+        self._weights = rows.kernel_weights * (self._units / total)
+        self._prior_loss = -self._units * float(shares[present] @ np.log(shares[present]))
+
+    def best_factor(self, leeway: float = 1.0, chance: float = 0.0) -> float:
+        """At most 1: `leeway` times the factor of least log loss, as far as its gain is believed.
+        So many nats of that gain are put down to `chance`."""
+        (fitted,) = contrast_weights(self._contrasts[None], self._start, self._weights, np.ones(1))
+        believed = credence(self._gain(fitted) - chance, self._units)
+        allowed = believed * (1 + (leeway - 1) * believed) * fitted
+        return float(min(allowed + (1 - believed) * self._modest_factor(), 1))
+
+    def shrinkage_factor(self, chance: float) -> float:
+        """For evidence that was fitted to these rows, and so gains `chance` nats even on noise: the
+        share of its gain beyond that. This is the heuristic shrinkage of a regression's slopes."""
+        factor = 1 - chance / max(self._gain(1.0), 1e-9)
+        return factor if factor >= SURE else max(factor, self._modest_factor())
+
+    def _gain(self, factor: float) -> float:
+        scores = self._start + factor * self._contrasts
+        return self._prior_loss - contrast_loss(scores, self._weights)[0]
+
+    def _modest_factor(self) -> float:
+        evidence = np.concatenate([self._contrasts, np.zeros((1, len(self._weights)))])
+        return modest_weight(evidence, self._weights, self._units)
 
 
 def local_strength(form: Neighbours, data: Labelled) -> float:
@@ -79,7 +96,9 @@ def local_strength(form: Neighbours, data: Labelled) -> float:
     chance = 0.0 if form.relevance.all() else math.log(len(form.relevance))
     validation = validation[rows[picks[tested]]]
     contrasts = contrasts_of(evidence[tested].T, validation.labels)
-    return tempering(contrasts, validation, data.class_shares, LOCAL_LEEWAY, chance)
+    return HeldOutEvidence(contrasts, validation, data.class_shares).best_factor(
+        LOCAL_LEEWAY, chance
+    )
 
 
 def _distinct(form: Neighbours, groups: Array | None) -> tuple[Array, Floats]:

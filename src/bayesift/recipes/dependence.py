@@ -14,7 +14,7 @@ from bayesift.fitting.rare_levels import LevelRule
 from bayesift.fitting.recipe import Plan, check_number
 from bayesift.fitting.stacking import contrasts_of
 from bayesift.fitting.structure import Links, information_gains, link_price, spanning_forest
-from bayesift.fitting.tempering import tempering
+from bayesift.fitting.tempering import HeldOutEvidence
 from bayesift.recipes.semi_naive import (
     SemiNaiveRecipe,
     axes_of,
@@ -151,7 +151,7 @@ class LinkingRecipe(SemiNaiveRecipe):
         contrasts = candidates.contrasts(rest, rows)
         if linked:
             contrasts += contrasts_of(tables.held_out_evidence(counted, rows).T, rows.labels)
-        return tempering(contrasts, rows, shares)
+        return HeldOutEvidence(contrasts, rows, shares).best_factor()
 
     def _searched_rows(self, data: Labelled, axes: Sequence[Axis]) -> Labelled:
         return self._sample(data, min(MOST_ROWS, MOST_WORK // len(axes) ** 2))

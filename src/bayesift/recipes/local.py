@@ -9,7 +9,7 @@ from bayesift.arrays import Floats
 from bayesift.compute.threads import serial_blas
 from bayesift.fitting.recipe import Plan, check_number
 from bayesift.fitting.summarizing import summarize
-from bayesift.fitting.tempering import LOCAL_LEEWAY, local_strength, tempering
+from bayesift.fitting.tempering import LOCAL_LEEWAY, HeldOutEvidence, local_strength
 from bayesift.forms.neighbours import Neighbours, as_points
 from bayesift.recipes.semi_naive import (
     WEAK_CELLS,
@@ -68,17 +68,13 @@ class LocalNaiveBayesRecipe(SemiNaiveRecipe):
         schema, axes = data.schema, self.fine_axes(data)
         held_out = self.held_out(data, axes, alpha)
         informative = most_informative(held_out.gains, total_weight(data))
-        # The best of two curves of noise looks useful, so a weak number keeps the normal curve.
-        plain = np.isfinite(held_out.gains[:, 1])
-        plain[informative] = False
-        held_out.gains[plain, 0] = -np.inf
         curves = self.curves(data, held_out, informative)
         gains = held_out.gains.max(axis=1)[informative]
         curves[informative] = 0
         if curves.any() and data.class_shares.max() < 1:
             rows, _ = self._validation_rows(data, WEAK_CELLS)
             contrasts = held_out.summed_contrasts(rows, curves)
-            curves *= tempering(contrasts, rows, data.class_shares, LOCAL_LEEWAY)
+            curves *= HeldOutEvidence(contrasts, rows, data.class_shares).best_factor(LOCAL_LEEWAY)
         columns = np.array([axis.column(schema) for axis in axes], int)
         relevance = np.full(len(schema.names), LEAST_RELEVANCE)
         relevance[np.delete(columns, informative)] = 0

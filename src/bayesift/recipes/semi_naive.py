@@ -98,6 +98,8 @@ class SemiNaiveRecipe(Recipe):
         weak[informative] = False
         if not weak.any():
             return curves
+        # The best of two curves of noise looks useful, so a weak number keeps the normal curve.
+        curves[weak[:, 0] & np.isfinite(columns.gains[:, 1])] = 0, 1
         rows, start = self._validation_rows(data, WEAK_CELLS)
         contrasts = columns.contrasts(rows, np.where(curves, ~weak, -1))
         prior_weights = np.array([prior_weight(len(curves)), 1.0])[: len(contrasts)]

@@ -1,5 +1,6 @@
 """Naive Bayes with columns deleted or weighted, by their leave-one-out evidence."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
@@ -10,6 +11,7 @@ from bayesift.compute.threads import serial_blas
 from bayesift.fitting.recipe import Plan, check_number
 from bayesift.fitting.selection import select_terms
 from bayesift.fitting.stacking import contrast_weights
+from bayesift.fitting.tempering import HeldOutEvidence
 from bayesift.recipes.semi_naive import (
     SemiNaiveRecipe,
     class_weights,
@@ -35,6 +37,10 @@ class WeightingRecipe(SemiNaiveRecipe):
         self, contrasts: Floats, start: Floats, row_weights: Floats, prior_weights: Floats
     ) -> Floats:
         """A weight for each term, from the arguments of `contrast_weights`."""
+
+    @abstractmethod
+    def _chance_gain(self, columns: int) -> float:
+        """The nats that one of so many columns of noise gains, if it is given weight."""
 
     @abstractmethod
     def _details(self, weights: dict[str, float]) -> dict[str, Any]:
@@ -67,7 +73,10 @@ class WeightingRecipe(SemiNaiveRecipe):
         prior_weights = np.bincount(terms[candidates], shares[candidates.nonzero()[0]]) / members
         contrasts = columns.contrasts(rows, terms)
         learned = self._learn(contrasts, start, rows.kernel_weights, prior_weights)
-        return np.where(candidates, learned[terms], 0.0)
+        weights = np.where(candidates, learned[terms], 0.0)
+        chance = self._chance_gain(len(apart)) * np.count_nonzero((weights * apart).any(axis=1))
+        summed = (learned @ contrasts.reshape(len(learned), -1)).reshape(start.shape)
+        return weights * HeldOutEvidence(summed, rows, data.class_shares).shrinkage_factor(chance)
 
 
 def _terms(candidates: Array, apart: Array) -> Array:
@@ -91,6 +100,9 @@ class SelectiveNaiveBayesRecipe(WeightingRecipe):
     ) -> Floats:
         return select_terms(contrasts, start, row_weights)
 
+    def _chance_gain(self, columns: int) -> float:
+        return max(math.log(columns), 1) / 2
+
     def _details(self, weights: dict[str, float]) -> dict[str, Any]:
         return {"selected": tuple(name for name, weight in weights.items() if weight)}
 
@@ -107,6 +119,9 @@ class WeightedNaiveBayesRecipe(WeightingRecipe):
         self, contrasts: Floats, start: Floats, row_weights: Floats, prior_weights: Floats
     ) -> Floats:
         return contrast_weights(contrasts, start, row_weights, prior_weights)
+
+    def _chance_gain(self, columns: int) -> float:
+        return 0.5
 
     def _details(self, weights: dict[str, float]) -> dict[str, Any]:
         return {"weights": weights}
