@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
+from loans import loans
 from numpy.testing import assert_array_equal
 from tables import SUMMARY_MODELS, numbers
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -57,3 +58,18 @@ def test_one_job_keeps_the_checks_and_the_encoding_on_the_callers_thread(monkeyp
     frame = pl.DataFrame(X).with_columns(p=pl.col("column_0") > 0, q=pl.col("column_1") > 0)
     monkeypatch.setattr(threads._state, "pool", None)  # to give it work would raise
     assert bs.NaiveBayes(n_jobs=1).fit(frame, y).predict(frame).shape == y.shape
+
+
+@pytest.mark.filterwarnings("ignore::bayesift.Notice")
+def test_one_job_keeps_every_method_on_the_callers_thread(monkeypatch):
+    table = loans(40_000).with_columns(
+        note=pl.format("seen on day {} at desk {}", pl.int_range(pl.len()), pl.col("years"))
+    )
+    monkeypatch.setattr(threads._state, "pool", None)
+    model = bs.NaiveBayes(n_jobs=1).partial_fit(table, "default").fit(table, "default")
+    assert len(model.calibrate(table, "default").decide(table)) == len(table)
+    assert len(model.importance(table)) == table.width - 1
+    assert bs.evaluate(model, table, "default", cv=2).accuracy > 0.8
+    assert not bs.assess(model, table).drift["drifted"].any()
+    card = bs.Scorecard(n_jobs=1).fit(table.drop("note"), "default")
+    assert len(card.reasons(table)) == len(table)

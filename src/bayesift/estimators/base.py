@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from bayesift.arrays import Array, Floats
+from bayesift.compute.threads import default_threads
 from bayesift.estimators.batches import Batches, check_open_to_rows, with_batch
 from bayesift.estimators.deciding import Deciding
 from bayesift.fitting.pipeline import train
@@ -164,7 +165,8 @@ class Classifier(Deciding, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         how: dict[str, Any] = {"trained": before, "growing": True, "n_jobs": self.n_jobs}
         check_open_to_rows(self, before)
         dataset = open_dataset(X, y, sample_weight, **how, **options)
-        self._learned = with_batch(self, before, dataset, classes)
+        with default_threads(self.n_jobs):
+            self._learned = with_batch(self, before, dataset, classes)
         return self
 
     def predict(self, X: Any, **options: Unpack[TableOptions]) -> Array:

@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 import numpy as np
 
+from bayesift.compute.threads import default_threads
 from bayesift.errors import InputError
 from bayesift.fitting.calibrating import calibrate_on
 from bayesift.fitting.recipe import Recipe
@@ -22,6 +23,8 @@ from bayesift.table.block import Block
 
 if TYPE_CHECKING:
     import polars as pl
+
+T = TypeVar("T")
 
 
 class Deciding(Recipe):
@@ -65,7 +68,8 @@ class Deciding(Recipe):
         """
         model, roles = self.model_, (y, sample_weight, groups)
         dataset = open_dataset(X, *roles, trained=model, n_jobs=self.n_jobs, **options)
-        self._learned = calibrate_on(model, self, dataset, fresh)
+        with default_threads(self.n_jobs):
+            self._learned = calibrate_on(model, self, dataset, fresh)
         return self
 
     def decide(
@@ -177,7 +181,7 @@ class Deciding(Recipe):
         def weighed(block: Block) -> tuple[int, Any]:
             return len(block), len(block) and len(block) * importance(model, block, n_jobs)
 
-        rows, sums = zip(*map_blocks(weighed, model, X, options, Monitor(model)), strict=True)
+        rows, sums = zip(*self._by_block(weighed, X, options), strict=True)
         if not any(rows):
             raise InputError("The table has no rows to measure importance on. Give it some.")
         return importance_table(model, reduce(np.add, sums) / sum(rows))
@@ -187,4 +191,8 @@ class Deciding(Recipe):
     ) -> "pl.DataFrame":
         import polars as pl
 
-        return pl.concat(map_blocks(work, self.model_, X, options, Monitor(self.model_)))
+        return pl.concat(self._by_block(work, X, options))
+
+    def _by_block(self, work: Callable[[Block], T], X: Any, options: TableOptions) -> list[T]:
+        with default_threads(self.n_jobs):
+            return [*map_blocks(work, self.model_, X, options, Monitor(self.model_))]

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesift.compute.threads import default_threads
 from bayesift.errors import InputError, listing
 from bayesift.fitting.aiming import held_to_aim
 from bayesift.fitting.calibrating import calibrate, with_calibration
 from bayesift.fitting.crossfit import fold_models
 from bayesift.fitting.fingerprints import with_fingerprints
 from bayesift.fitting.fit import TrainingRows, fit_together
-from bayesift.fitting.histograms import DRAWING, with_histograms
+from bayesift.fitting.histograms import DRAWING, Drawn, with_histograms
 from bayesift.fitting.marginal_reference import with_reference
 from bayesift.fitting.merging import estimate_from, summarizing
 from bayesift.fitting.recipe import Recipe
@@ -49,6 +50,16 @@ class FoldModels(NamedTuple):
 def train(recipe: Recipe, dataset: Dataset) -> Model:
     """The model of all the rows. A function of summaries takes one pass, with its calibration."""
     aim_of(recipe.settings())
+    with default_threads(recipe.n_jobs):
+        model, drawn = _fit_to_all(recipe, dataset)
+        if recipe.positive is not None:
+            positive_class(model.classes.tolist(), recipe.positive)
+        model = _calibrated(model, recipe, dataset, TrainingRows())
+        return _recorded(_aimed(model, dataset, TrainingRows()), recipe, dataset, drawn)
+
+
+def _fit_to_all(recipe: Recipe, dataset: Dataset) -> tuple[Model, Drawn | None]:
+    """Also the rows for the histograms, if they were drawn in a pass that took no sample."""
     prepare_sample([recipe], dataset)
     if recipe.needs_calibration or not recipe.from_summaries:
         dataset.find_copies()
@@ -61,9 +72,11 @@ def train(recipe: Recipe, dataset: Dataset) -> Model:
         (model,) = estimate_from(recipe, summary)
     else:
         (model,) = fit_together([(recipe, TrainingRows())], dataset)
-    if recipe.positive is not None:
-        positive_class(model.classes.tolist(), recipe.positive)
-    model = _aimed(_calibrated(model, recipe, dataset, TrainingRows()), dataset, TrainingRows())
+    return model, drawn
+
+
+def _recorded(model: Model, recipe: Recipe, dataset: Dataset, drawn: Drawn | None) -> Model:
+    """The finished model, with what it keeps of its training table. The user is told of that."""
     if subset := subset_of(model):
         model = with_own_columns(model)
         dataset = dataset.with_sample(derived(dataset.sample.data, subset))

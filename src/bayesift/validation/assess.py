@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
+from bayesift.compute.threads import default_threads
 from bayesift.errors import InputError, tell_of
 from bayesift.fitting.fingerprints import are_fresh, fingerprints_of, keep_fingerprints
 from bayesift.forms.level_map import LevelMap
@@ -109,29 +110,32 @@ def assess(
     check_one_rule(costs, point)
     fitted = keep_fingerprints(fitted, with_aim(fitted, positive=positive, **point))
     rule = DecisionRule.of(priors=priors, costs=costs, **rates)
-    X, y, options = _opened(X, y, groups, fitted, options)
-    source, unapplied = open_source(X, Roles(), fitted, options)
-    monitor = Monitor(fitted, THOROUGH)
-    new, evaluation = monitored_rows(monitor, source, unapplied.missing), None
-    drift = monitor.drift(new) if len(new.block) else None
-    if y is not None and _has_labels(source, y, unapplied.missing):
-        like = replace(fitted, schema=with_rare_level(fitted.schema))
-        how: dict[str, Any] = {"n_jobs": getattr(model, "n_jobs", None), "beside": {"by": by}}
-        test = open_dataset(X, y, None, groups, trained=like, **how, **options)
-        positive = fitted.settings.get("positive")
-        evaluation = _evaluate(fitted, test, drift, Scheme(positive=positive, rule=rule, by=by))
-        notices = evaluation.origin.notices
-    else:
-        unused = [NO_LABELS] * bool(costs is not None or priors is not None or by is not None)
-        tell_of(notices := (*dict.fromkeys(source.notices), *unused))
-    seen = Assessment(
-        fitted, new.rows, drift, monitor.columns(drift), evaluation, source.name, notices
-    )
-    if drift is None:
-        return seen
-    if len(fitted.classes) > 1:
-        return replace(seen, prevalence=prevalence(fitted, drift))
-    return replace(seen, unknown=_unknown_share(fitted, new.block, unknown_rate or UNKNOWN_RATE))
+    with default_threads(n_jobs := getattr(model, "n_jobs", None)):
+        X, y, options = _opened(X, y, groups, fitted, options)
+        source, unapplied = open_source(X, Roles(), fitted, options)
+        monitor = Monitor(fitted, THOROUGH)
+        new, evaluation = monitored_rows(monitor, source, unapplied.missing), None
+        drift = monitor.drift(new) if len(new.block) else None
+        if y is not None and _has_labels(source, y, unapplied.missing):
+            like = replace(fitted, schema=with_rare_level(fitted.schema))
+            how: dict[str, Any] = {"n_jobs": n_jobs, "beside": {"by": by}}
+            test = open_dataset(X, y, None, groups, trained=like, **how, **options)
+            positive = fitted.settings.get("positive")
+            evaluation = _evaluate(fitted, test, drift, Scheme(positive=positive, rule=rule, by=by))
+            notices = evaluation.origin.notices
+        else:
+            unused = [NO_LABELS] * bool(costs is not None or priors is not None or by is not None)
+            tell_of(notices := (*dict.fromkeys(source.notices), *unused))
+        seen = Assessment(
+            fitted, new.rows, drift, monitor.columns(drift), evaluation, source.name, notices
+        )
+        if drift is None:
+            return seen
+        if len(fitted.classes) > 1:
+            return replace(seen, prevalence=prevalence(fitted, drift))
+        return replace(
+            seen, unknown=_unknown_share(fitted, new.block, unknown_rate or UNKNOWN_RATE)
+        )
 
 
 def _opened(

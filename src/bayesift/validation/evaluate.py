@@ -8,6 +8,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Unpack
 
+from bayesift.compute.threads import default_threads
 from bayesift.errors import InputError
 from bayesift.fitting.fingerprints import fingerprints_of
 from bayesift.fitting.recipe import Recipe
@@ -168,16 +169,17 @@ def evaluate_models(
             refuse_subject_numbers(dataset.sample.data)
     if any(_knows_other_rows(model, dataset) for model in refitted):
         dataset.note([REFITTED])
-    if test is None:
-        results = cross_validate(models, dataset, scheme)
-    else:
-        results = on_test(
-            models, dataset, partial(_open_test, test, dataset, options, beside), scheme
-        )
-    if permutations:
-        for at, (model, result) in enumerate(zip(models, results, strict=True)):
-            found = against_chance(result, model, dataset, scheme, permutations)
-            results[at] = replace(result, findings=(*result.findings, found))
+    with default_threads(n_jobs):
+        if test is None:
+            results = cross_validate(models, dataset, scheme)
+        else:
+            results = on_test(
+                models, dataset, partial(_open_test, test, dataset, options, beside), scheme
+            )
+        if permutations:
+            for at, (model, result) in enumerate(zip(models, results, strict=True)):
+                found = against_chance(result, model, dataset, scheme, permutations)
+                results[at] = replace(result, findings=(*result.findings, found))
     return results
 
 
