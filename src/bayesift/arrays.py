@@ -27,6 +27,7 @@ Floats2 = Annotated[Floats, "float64", 2, "in"]
 Floats3 = Annotated[Floats, "float64", 3, "in"]
 Ints1 = Annotated[Ints, "int32", 1, "in"]
 Ints2 = Annotated[Ints, "int32", 2, "in"]
+Ints3 = Annotated[Ints, "int32", 3, "in"]
 Longs1 = Annotated[Longs, "int64", 1, "in"]
 Longs2 = Annotated[Longs, "int64", 2, "in"]
 Longs3 = Annotated[Longs, "int64", 3, "in"]
@@ -41,8 +42,10 @@ OutInts1 = Annotated[Ints, "int32", 1, "out"]
 OutInts2 = Annotated[Ints, "int32", 2, "out"]
 OutLongs1 = Annotated[Longs, "int64", 1, "out"]
 OutLongs2 = Annotated[Longs, "int64", 2, "out"]
+OutLongs3 = Annotated[Longs, "int64", 3, "out"]
 OutSingles1 = Annotated[Singles, "float32", 1, "out"]
 OutSingles2 = Annotated[Singles, "float32", 2, "out"]
+OutSingles3 = Annotated[Singles, "float32", 3, "out"]
 
 
 def ints(values: Any) -> Ints:

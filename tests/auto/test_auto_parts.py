@@ -8,11 +8,13 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from scipy.stats import multivariate_normal
+from sklearn.linear_model import Ridge
 from tables import mixed
 
 import bayesift as bs
-from bayesift.auto import logistic_regression
+from bayesift.auto import logistic_regression, random_features
 from bayesift.auto.feature_space import choose_points
+from bayesift.auto.ridge import with_constant
 from bayesift.auto.sample import draw_sample
 from bayesift.compute import boosting
 from bayesift.compute.oblivious_trees import add_leaf_values
@@ -156,7 +158,7 @@ def test_logistic_regression_converges_to_the_penalised_optimum(monkeypatch):
     X = random.normal(size=(400, 4))
     y = (X[:, :3] + random.gumbel(size=(400, 3))).argmax(axis=1)
     sample = draw_sample(Labelled.of(X, y, random.uniform(1, 2, 400)), random)
-    design, _ = logistic_regression.with_constant(sample.data.block.numbers)
+    design, _ = with_constant(sample.data.block.numbers)
     fits = logistic_regression.fit_logistic(sample, design)
 
     def loss(flat, weights):
@@ -179,3 +181,19 @@ def test_randomized_pca_finds_the_leading_axes_and_no_empty_one():
     points += random.normal(size=points.shape)
     cosines = np.linalg.svd(points, full_matrices=False).Vh[:3] @ randomized_pca(points, 3, random)
     np.testing.assert_allclose(np.abs(cosines), np.eye(3), atol=1e-3)
+
+
+@pytest.mark.parametrize("levels", [2, 2000])
+def test_ridge_in_single_precision_survives_collinear_features_and_a_heavy_outlier(levels):
+    random = np.random.default_rng(0)
+    X, weights = random.integers(levels, size=(2000, 1)) / levels, np.ones(2000)
+    X[0], weights[0] = 5, 45
+    y = (X[:, 0] + random.normal(size=2000) > 0.5).astype(int)
+    sample = draw_sample(Labelled.of(X, y, weights), random)
+    features = np.abs(sample.data.block.numbers * random.normal(size=384) - random.normal(size=384))
+    design, origin = with_constant(features)
+    ridge = random_features.RIDGE * origin[-1] ** 2
+    fits = random_features._fit_ridge(sample, design.astype(np.float32), ridge)
+    target = 4 * (sample.data.labels - sample.training_shares[-1, 1])
+    exact = Ridge(ridge, fit_intercept=False).fit(design, target, sample.weights)
+    np.testing.assert_allclose(design @ fits[-1, :, 1], exact.predict(design), atol=0.01)

@@ -99,7 +99,7 @@ def test_no_component_has_seen_the_labels_of_the_rows_that_validate_it(monkeypat
     # Its tables and their variances are chosen on all the folds: test_effects.py holds it to noise.
     monkeypatch.setattr(mixed_model, "MOST_CLASSES", 0)
     rows = sample.draw_sample(Labelled.of(table, y), np.random.default_rng(0))
-    fold, labels = rows.held_out(0), rows.data.labels.copy()
+    fold, labels = rows.held_out[0], rows.data.labels.copy()
     labels[fold] = (labels[fold] + 1) % 3
     changed = replace(rows, data=replace(rows.data, labels=labels))
     before, after = (np.array([*cross_fitted(each).values()]) for each in (rows, changed))

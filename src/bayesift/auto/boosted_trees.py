@@ -6,7 +6,7 @@ and what weight the trees earn. The fitted form is the mean of the ensembles.
 """
 
 import math
-from collections import Counter
+from operator import methodcaller
 
 import numpy as np
 
@@ -30,11 +30,17 @@ LEAST_ENSEMBLES = 2  # of a large table; one for each of two cores
 FIRST_ROWS, GROWTH, LEAST_GROWTH_GAIN = Budget(2**17, 2**20), 4, 2e-3
 FEW_TREES, TREE_ROWS, MOST_TREES = 200, 64, 2000  # an ensemble may have a tree for so many rows
 MOST_VALUES = 2**22  # bounds the leaf values of all ensembles
+THREADED_VALUES = 2000  # with fewer rows x classes, a batch is too short to hand to a thread
 BATCH = 10  # trees between two checks of the validation loss
 # The trees that may follow the best check: one for so many rows, within bounds, or else this
-# share of the trees before it.
+# share of the trees before it. Trees that trail the smooth components get half the first.
 PATIENCE, MOST_PATIENCE, PATIENCE_ROWS, PATIENCE_SHARE = 20, 40, 1000, 0.15
 LEAST_GAIN, LEAST_TOTAL_GAIN = 2e-4, 0.5  # what counts as a gain: nats a row, and in all
+LEAST_CLOSING = 0.1  # and of trees that trail the smooth components, as a share of their lag
+# Under this share of the prior's loss, the classes are all but separable and long steps are safe.
+# The learning rate then gains up to MOST_EXTRA_RATE.
+EASY_LOSS, MOST_EXTRA_RATE = 0.5, 0.3
+OWN_NOISE = 0.2  # the share of the noise in an ensemble's evidence that the mean of them all lacks
 
 
 class TreeBoosting(Component):
@@ -42,6 +48,7 @@ class TreeBoosting(Component):
 
     The trees after the best check are kept: they add noise to one ensemble, but the mean of the
     ensembles still gains from them. `splits`, `gains` and `values` have the trees of all.
+    `smooth_loss` and `prior_loss` are mean log losses, of the smooth components and of the prior.
 
     Where there are effects of many levels, the trees `start` from them, and their own evidence is
     what they add. The evidence of all the effects is then their `rival` for weight in the stack.
@@ -51,8 +58,12 @@ class TreeBoosting(Component):
 
     def cross_fit(self, stacker: Stacker) -> Floats | None:
         sample, data, self.random = self.sample, self.sample.data, stacker.random
-        if len(sample.prior) > MOST_CLASSES or stacker.loss(stacker.smooth_weights()) <= LEAST_LOSS:
+        if len(sample.prior) > MOST_CLASSES:
             return None
+        if (smooth_loss := stacker.loss(stacker.smooth_weights())) <= LEAST_LOSS:
+            return None
+        weight = max(float(sample.validation_weights.sum()), 1)
+        self.smooth_loss, self.prior_loss = smooth_loss / weight, stacker.loss({}) / weight
         self.bin_mapper, validation = _bin_mapper(sample), len(sample.validation_weights)
         self.positions = ints([axis.column(data.schema) for axis in self.bin_mapper.axes])
         self.rows, self.start, self.rival = min(self.rows, len(data)), None, None
@@ -84,7 +95,7 @@ class TreeBoosting(Component):
             self.slots = np.hstack([self.bin_mapper.read(block[part]) for part in block.pieces()])
             for ensemble in ensembles:
                 ensemble.learn_from(self.slots, self.start)
-            threads = n_jobs if rows * len(self.sample.prior) > 20_000 else 1
+            threads = n_jobs if rows * len(self.sample.prior) >= THREADED_VALUES else 1
             batches = (ensembles[0].search.length - ensembles[0].count) // BATCH
             evidence, loss = self._grow(ensembles, batches if last else batches // 2, threads)
             if last or least - loss < LEAST_GROWTH_GAIN * loss:
@@ -101,13 +112,16 @@ class TreeBoosting(Component):
         patience = min(max(self.slots.shape[1] // PATIENCE_ROWS, PATIENCE), MOST_PATIENCE)
         gain = max(LEAST_GAIN, LEAST_TOTAL_GAIN / rows)
         for _ in range(batches):
-            parts = parallel_map(lambda ensemble: ensemble.grow(BATCH), ensembles, n_jobs)
+            extra_rate = MOST_EXTRA_RATE * max(1 - least / (EASY_LOSS * self.prior_loss), 0)
+            parts = parallel_map(methodcaller("grow", BATCH, extra_rate), ensembles, n_jobs)
             advance(BATCH * len(ensembles))
             for ensemble, part in zip(ensembles, parts, strict=True):
                 evidence[:, ensemble.held_out] = part
-            if (loss := self._loss(evidence)) < least - gain:
-                least, best = loss, ensembles[0].count
-            elif ensembles[0].count - best >= max(patience, PATIENCE_SHARE * best):
+            loss, count = self._loss(evidence), ensembles[0].count
+            allowed = patience / 2 if least > self.smooth_loss else patience
+            if loss < least - max(gain, LEAST_CLOSING * (loss - self.smooth_loss)):
+                least, best = loss, count
+            elif count - best >= max(allowed, PATIENCE_SHARE * best):
                 break
         return evidence, least
 
@@ -121,9 +135,12 @@ class TreeBoosting(Component):
             totals = self.sample.prior.astype(np.float32) @ np.exp(blend)
             truth = blend[self.sample.validation_labels, np.arange(len(weights))]
             losses.append(float(weights @ (np.log(totals) - truth)))
-        return min(losses) / max(float(weights.sum()), 1)
+        return self.prior_loss + min(losses) / max(float(weights.sum()), 1)
 
     def form(self, weight: float) -> BoostedTrees:
+        """The `weight` suits one ensemble, and is about signal / (signal + noise) in its evidence.
+        Their mean has less noise, and so earns more."""
+        weight /= 1 - OWN_NOISE * max(1 - weight, 0)
         splits = self.splits.copy()
         self._route_missing(splits)
         self._route_rare(splits)
@@ -159,14 +176,12 @@ class TreeBoosting(Component):
     def describe(self) -> dict[str, float]:
         """The trees, grouped by the columns of their two splits of most gain."""
         leading = np.take_along_axis(self.splits[:, :, 0], np.argsort(-self.gains)[:, :2], axis=1)
-        pairs, names = np.sort(self.positions[leading]).tolist(), self.sample.data.schema.names
-        parts: Counter[tuple[int, ...]] = Counter()
-        for pair, part in zip(pairs, shares_of(self.gains.sum(axis=1)).tolist(), strict=True):
-            parts[tuple(dict.fromkeys(pair))] += part
-        named = {
-            f"{self.name} led by {' and '.join(names[at] for at in pair)}": float(part)
-            for pair, part in parts.most_common(MOST_LINES)
-        }
+        names, (low, high) = self.sample.data.schema.names, np.sort(self.positions[leading]).T
+        pairs, owners = np.unique(low.astype(np.int64) * len(names) + high, return_inverse=True)
+        parts, named = np.bincount(owners, shares_of(self.gains.sum(axis=1))), {}
+        for at in np.argsort(-parts, kind="stable")[:MOST_LINES].tolist():
+            pair = dict.fromkeys(names[column] for column in divmod(int(pairs[at]), len(names)))
+            named[f"{self.name} led by {' and '.join(pair)}"] = float(parts[at])
         return with_rest(named, f"other {self.name}")
 
 
@@ -193,7 +208,7 @@ def _held_out(sample: TrainingSample) -> list[Array]:
     rows, folds = np.arange(len(sample.validation_weights)), sample.data.fold_count
     count = max(math.ceil(folds * sample.of_same_units(rows).mean()), LEAST_ENSEMBLES)
     if count >= folds:
-        return [*map(sample.held_out, range(folds))]
+        return sample.held_out
     groups = sample.data.groups
     units = rows if groups is None else np.unique(groups[rows], return_inverse=True)[1]
     return [rows[units % count == part] for part in range(count)]

@@ -7,35 +7,29 @@ so few rows would otherwise call for.
 import numpy as np
 
 from bayesift.arrays import Floats
-from bayesift.auto.component import Stacker
 from bayesift.auto.discriminants import LDA, PrefixMoments
 from bayesift.auto.feature_space import FeatureSpace
+from bayesift.auto.ridge import solve_ridged
 
 FEWEST_FEATURES, MOST_ROWS_A_FEATURE = 100, 2  # bound the tables that it serves
 LEAST_SHARE = 0.9  # of the variance, which their leading axes must hold: one for every ROWS_AN_AXIS
 ROWS_AN_AXIS = 8
-FARTHEST = (
-    10.0  # bounds the median squared distance of a class from the mean, by scaling the slopes
-)
+# Bounds the median squared distance of a class from the mean, by scaling the slopes.
+FARTHEST = 10.0
 
 
 class CollinearLDA(LDA):
     name, prior_weight, ridge = "unshrunk linear discriminant", 0.1, 0.002
 
-    def cross_fit(self, stacker: Stacker) -> Floats | None:
-        self.space = space = stacker.shared(FeatureSpace)
-        (rows, width), features = space.points.shape, space.active.sum()
+    def suits(self, space: FeatureSpace) -> bool:
+        rows, features = len(space.points), space.active.sum()
         if space.leading is None or features < max(FEWEST_FEATURES, rows / MOST_ROWS_A_FEATURE):
-            return None
+            return False
         leading = space.points @ space.leading[:, : rows // ROWS_AN_AXIS]
-        if leading.var(axis=0).sum() < LEAST_SHARE * space.points.var(axis=0).sum():
-            return None
-        moments = stacker.shared(PrefixMoments, self.rows)
-        means = moments.means.swapaxes(1, 2)
-        self.slopes = np.linalg.solve(moments.pooled + self.ridge * np.eye(width), means)
-        distances = np.median((self.slopes * means).sum(axis=1), axis=1)
-        self.slopes *= (FARTHEST / np.maximum(distances, FARTHEST))[:, None, None]
-        self.intercepts = -0.5 * (self.slopes * means).sum(axis=1)
-        return self.sample.out_of_fold(
-            lambda fold, rows: (space.points[rows] @ self.slopes[fold] + self.intercepts[fold]).T
-        )
+        return bool(leading.var(axis=0).sum() >= LEAST_SHARE * space.points.var(axis=0).sum())
+
+    def solve(self, moments: PrefixMoments, means: Floats) -> Floats:
+        slopes = solve_ridged(moments.pooled, np.full(len(means), self.ridge), means)
+        distances = np.median((slopes * means).sum(axis=1), axis=1)
+        slopes *= (FARTHEST / np.maximum(distances, FARTHEST))[:, None, None]
+        return slopes

@@ -12,6 +12,7 @@ import numpy as np
 from bayesift.arrays import Floats, ratio, starts_of
 from bayesift.auto.component import Component, Stacker
 from bayesift.auto.feature_space import FeatureSpace
+from bayesift.auto.ridge import solve_ridged
 from bayesift.auto.sample import FEATURES, training_sums
 from bayesift.fitting.credence import class_units
 from bayesift.fitting.shareable import shareable_by_class
@@ -29,16 +30,23 @@ class LDA(Component):
 
     def cross_fit(self, stacker: Stacker) -> Floats | None:
         self.space = space = stacker.shared(FeatureSpace)
-        if not (width := space.points.shape[1]):
+        if not self.suits(space):
             return None
         moments = stacker.shared(PrefixMoments, self.rows)
-        ridge = (self.ridge + 0.1 * width / moments.total) * np.eye(width)
         means = moments.means.swapaxes(1, 2)
-        self.slopes = np.linalg.solve(moments.pooled + ridge, means)
+        self.slopes = self.solve(moments, means)
         self.intercepts = -0.5 * (self.slopes * means).sum(axis=1)
         return self.sample.out_of_fold(
             lambda fold, rows: (space.points[rows] @ self.slopes[fold] + self.intercepts[fold]).T
         )
+
+    def suits(self, space: FeatureSpace) -> bool:
+        return bool(space.points.size)
+
+    def solve(self, moments: "PrefixMoments", means: Floats) -> Floats:
+        """The slopes. They and the `means` are fits x features x classes."""
+        ridges = self.ridge + 0.1 * means.shape[1] / moments.total.ravel()
+        return solve_ridged(moments.pooled, ridges, means)
 
     def form(self, weight: float) -> Discriminants:
         return self.space.linear(weight * self.slopes[-1], weight * self.intercepts[-1])
@@ -110,10 +118,17 @@ class PrefixMoments:
         self.weight, sums, class_products = (
             training_sums(part.reshape(folds, classes, *part.shape[1:])) for part in by_cell
         )
-        products = np.array([points[a:b].T @ points[a:b] for a, b in pairwise(bounds[::classes])])
         self.total = np.maximum(self.weight.sum(axis=1), 1)[:, None, None]
         self.means = ratio(sums, self.weight[..., None])
-        self.pooled = (training_sums(products) - sums.swapaxes(1, 2) @ self.means) / self.total
+        products = np.empty((folds, points.shape[1], points.shape[1]))
+        for fold, (start, stop) in enumerate(pairwise(bounds[::classes])):
+            np.matmul(points[start:stop].T, points[start:stop], out=products[fold])
+        self.pooled = training_sums(products)
+        for pooled, summed, means, total in zip(
+            self.pooled, sums, self.means, self.total, strict=True
+        ):
+            pooled -= summed.T @ means
+            pooled *= 1 / total
         outer = space.reduce(sums)[..., None] * space.reduce(self.means)[..., None, :]
         self.scatter = class_products - outer
         self.summed_scatter = self.scatter.sum(axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 from bayesift.arrays import Array, Bytes, Flags, Floats, Ints, Singles, ints
 from bayesift.auto.sample import TrainingSample, smoothed_shares
 from bayesift.compute import boosting
-from bayesift.compute.oblivious_trees import MASK_BITS, add_leaf_values
+from bayesift.compute.oblivious_trees import add_leaf_values
 
 UNIT = 1 / 1024  # leaf values are whole multiples of it
 # The learning rate rises with each tree. Noisy data stop early, and so take only short steps.
@@ -59,10 +59,8 @@ class Ensemble:
         self.prior = smoothed_shares(self.labels, self.weights, classes).astype(np.float32)[:, None]
         self.shares = self.prior.repeat(len(rows), axis=1)
         if self.count:
-            totals, leaves = (
-                np.zeros((classes - 1, len(rows)), np.int32),
-                np.empty(len(rows), np.uint8),
-            )
+            totals = np.zeros((classes - 1, len(rows)), np.int32)
+            leaves = np.empty(len(rows), np.uint8)
             add_leaf_values(self.slots, self.splits[: self.count], self.rounded(), leaves, totals)
             self.shares[1:] *= np.exp((UNIT * totals).clip(-30, 30))
         if start is not None:
@@ -76,33 +74,22 @@ class Ensemble:
         whole: Array = np.rint((values[:, 1:] - values[:, :1]) / UNIT).astype(np.int16)
         return whole
 
-    def grow(self, more: int) -> Floats:
-        """Fit more trees. Return the evidence so far, as classes x held-out rows."""
-        search, rows, (classes, size) = self.search, len(self.labels), self.values.shape[1:]
-        residuals, kept = np.empty((3, rows), np.float32), np.empty(rows, np.int32)
-        pairs, leaves = np.empty(rows, np.int64), np.empty(self.slots.shape[1], np.uint8)
-        sums = np.empty((MASK_BITS, size // 2 + 8), np.int64)  # padded, or lines collide in cache
-        nodes = np.empty((classes + 4, 2 * size), np.float32)
-        totals = np.empty(len(leaves), np.float32)
-        wanted = _searched_rows(rows)
+    def grow(self, more: int, extra_rate: float) -> Floats:
+        """Fit more trees, with `extra_rate` added to their learning rate.
+
+        Returns the evidence so far, as classes x held-out rows.
+        """
+        search, rows, trees = self.search, len(self.labels), slice(self.count, self.count + more)
         row_draws = self.random.random(2 * rows, np.float32)
         tree_draws = self.random.random((more, search.depth + 1, 2))
-        axes, known = (self.slots, search.sizes, search.unordered), (self.labels, self.weights)
+        draws = self._candidates(more), tree_draws, row_draws
+        rates = FIRST_RATE + extra_rate + RATE_RISE * np.arange(trees.start, trees.stop)
         ridge = min(max(rows / RIDGE_ROWS, 1), MOST_RIDGE)
-        trees, exact = range(self.count, self.count + more), rows >= EXACT_ROWS
-        for at, tries, draws in zip(trees, self._candidates(more), tree_draws, strict=True):
-            (contrast, shift), values = draws[-1].tolist(), self.values[at]
-            boosting.find_residuals(self.shares, *known, contrast, residuals)
-            shifted = row_draws[int(shift * rows) :]
-            count, unit = boosting.sample_residuals(residuals, wanted, shifted, kept, pairs)
-            tree = leaves, self.splits[at], self.gains[at]
-            boosting.choose_splits(
-                *axes, kept[:count], pairs, unit, tries, draws, exact, sums, *tree
-            )
-            rate = min(FIRST_RATE + RATE_RISE * at, MOST_RATE)
-            boosting.fit_leaves(leaves, *known, self.shares, rate, ridge, nodes, values)
-            boosting.update_shares(leaves, values, nodes[0], totals, self.shares)
-        chosen, self.count = self.splits[trees.start : trees.stop, :, 0].ravel(), trees.stop
+        data = self.slots, search.sizes, search.unordered, self.labels, self.weights
+        settings = _searched_rows(rows), rows >= EXACT_ROWS, np.minimum(rates, MOST_RATE), ridge
+        written = self.shares, self.splits[trees], self.gains[trees], self.values[trees]
+        boosting.grow_trees(*data, *draws, *settings, *written)
+        chosen, self.count = self.splits[trees, :, 0].ravel(), trees.stop
         self.chances += 0.1 * np.bincount(chosen, minlength=len(self.chances))
         evidence: Floats = np.log(self.shares[:, rows:] / self.prior)
         return evidence

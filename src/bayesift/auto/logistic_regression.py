@@ -8,6 +8,7 @@ import numpy as np
 from bayesift.arrays import Floats
 from bayesift.auto.component import Component, Stacker
 from bayesift.auto.feature_space import FeatureSpace
+from bayesift.auto.ridge import with_constant
 from bayesift.auto.sample import Budget, TrainingSample
 from bayesift.forms.discriminants import Discriminants
 
@@ -50,19 +51,6 @@ def learned_prefix(component: Component, space: FeatureSpace) -> TrainingSample 
     return sample.first(rows) if enough and competes and space.reduced.size else None
 
 
-def with_constant(points: Floats) -> tuple[Floats, Floats]:
-    """A design matrix of the centred points and a constant, and its row for a point at 0.
-
-    The constant is as large as all the other columns together, so that a ridge leaves it free.
-    Centred columns sum to 0, so a fit with no free constant would hand the held-out rows the sum
-    of their own labels.
-    """
-    design, centre = np.zeros((len(points), points.shape[1] + 1)), points.mean(axis=0)
-    np.subtract(points, centre, out=design[:, :-1])
-    design[:, -1] = size = np.sqrt(np.vdot(design, design) / len(design) + 1e-7)
-    return design, np.append(-centre, size)
-
-
 def fit_logistic(sample: TrainingSample, design: Floats) -> Floats:
     """Fits x classes x columns of coefficients: without each fold, and last on all rows.
 
@@ -73,11 +61,13 @@ def fit_logistic(sample: TrainingSample, design: Floats) -> Floats:
     (folds, classes), width = sample.data.shape, design.shape[1]
     weights = (sample.weights * (sample.folds != np.arange(folds + 1)[:, None]))[:, None]
     observed = (weights * (sample.data.labels == np.arange(classes)[:, None])) @ design
-    bound = 0.5 * (design.T * sample.weights) @ design + RIDGE * np.eye(width)
+    columns = design.T.copy()
+    bound = 0.5 * (columns * sample.weights) @ design + RIDGE * np.eye(width)
     inverse, log_prior = np.linalg.inv(bound), np.log(sample.training_shares)[..., None]
     (fits, ahead), moving = np.zeros((2, folds + 1, classes, width)), np.ones((folds + 1, 1, 1))
     for at in range(MOST_STEPS):
-        shares = ahead @ design.T + log_prior
+        shares = (ahead.reshape(-1, width) @ columns).reshape(folds + 1, classes, -1)
+        shares += log_prior
         np.exp(shares.clip(-300, 300, out=shares), out=shares)
         shares *= weights / shares.sum(axis=1, keepdims=True)
         gradient = observed - shares @ design - RIDGE * ahead

@@ -151,6 +151,6 @@ def _splits(sample: TrainingSample, rows: int) -> list[FoldRows]:
     if free.mean() >= 1 - HOLDOUT_SHARE:
         return [FoldRows(ints(np.flatnonzero(free)), np.arange(validation))]
     return [
-        FoldRows(ints(np.flatnonzero(sample.folds[:rows] != fold)), sample.held_out(fold))
+        FoldRows(ints(np.flatnonzero(sample.folds[:rows] != fold)), sample.held_out[fold])
         for fold in range(sample.data.fold_count)
     ]

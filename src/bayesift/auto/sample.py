@@ -137,9 +137,11 @@ class TrainingSample:
         by_row = {name: getattr(self, name)[:rows] for name in BY_ROW}
         return replace(self, **by_row)
 
-    def held_out(self, fold: int) -> Array:
-        """The positions of one fold's validation rows."""
-        return np.flatnonzero(self.folds[: len(self.validation_weights)] == fold)
+    @cached_property
+    def held_out(self) -> list[Array]:
+        """For each fold, the positions of its validation rows."""
+        folds = self.folds[: len(self.validation_weights)]
+        return [np.flatnonzero(folds == fold) for fold in range(self.data.fold_count)]
 
     def of_same_units(self, rows: Array) -> Flags:
         """Which rows of the sample are these, or share a group with one."""
@@ -151,8 +153,7 @@ class TrainingSample:
     def out_of_fold(self, score: Callable[[int, Array], Array]) -> Floats:
         """Classes x validation rows, from each fold's classes x rows of score(fold, held_out)."""
         evidence = np.empty((len(self.prior), len(self.validation_weights)))
-        for fold in range(self.data.fold_count):
-            rows = self.held_out(fold)
+        for fold, rows in enumerate(self.held_out):
             evidence[:, rows] = score(fold, rows)
         return evidence
 

@@ -8,8 +8,10 @@ from bayesift.arrays import Array, Floats, ratio
 from bayesift.auto.component import MOST_LINES, Component, Stacker, Weights, largest, with_rest
 from bayesift.compute.oblivious_trees import MASK_BITS
 from bayesift.compute.scoring import add_lookups
+from bayesift.compute.threads import spans
 from bayesift.forms.lookup import Lookup
 from bayesift.stats.counts import Counts
+from bayesift.table.block import PIECE
 from bayesift.table.grid import Grid
 
 MOST_COLUMNS = 200  # bounds the columns that give evidence
@@ -66,10 +68,10 @@ class ColumnTables:
         self.places = self.grid.locate(data.block[: len(stacker.sample.validation_weights)])
         counts, self.values = Counts.of(data, self.grid).counts, []
         self.chi_squared = np.zeros((len(counts), len(data.schema.names)))
-        for fold in range(len(counts) if axes else 0):
-            training = np.delete(counts, fold, axis=0).sum(axis=0)
-            values, self.chi_squared[fold, self.columns] = estimate_tables(self.grid, training)
-            self.values.append(values.T.copy())
+        for folds in spans(len(counts), counts.size // PIECE) if axes else ():
+            training = np.tensordot(1 - np.eye(len(counts))[folds], counts, 1)
+            values, self.chi_squared[folds, self.columns] = estimate_tables(self.grid, training)
+            self.values += [*np.ascontiguousarray(values.swapaxes(1, 2))]
 
     def weights(self, stack: Weights) -> Floats:
         """The weight of each axis in a stack."""
@@ -78,26 +80,26 @@ class ColumnTables:
 
 
 def estimate_tables(grid: Grid, counts: Floats) -> tuple[Floats, Floats]:
-    """From classes x places of counts: log p(class | place) - log prior, and each axis's score.
+    """From fits x classes x places of counts: log p(class | place) - log prior, and fits x axes
+    of scores.
 
     The score is Pearson's chi-squared against the class, less its degrees of freedom, and at least
     0. Only the MOST_COLUMNS of highest score have evidence, and a place with one row has none.
     """
     firsts, sizes = grid.starts[:-1], np.diff(grid.starts)
-    totals = counts[:, : sizes[0]].sum(axis=1, keepdims=True)
-    prior = (totals + 0.5) / (totals + 0.5).sum()
-    rows = counts.sum(axis=0)
-    squares = ratio((np.square(counts - prior * rows) / prior).sum(axis=0), rows)
-    freedom = (np.add.reduceat(rows > 0, firsts) - 1) * (np.count_nonzero(totals) - 1)
-    chi_squared = np.add.reduceat(squares, firsts) - freedom
+    totals = counts[..., : sizes[0]].sum(axis=2, keepdims=True)
+    prior = (totals + 0.5) / (totals + 0.5).sum(axis=1, keepdims=True)
+    rows = counts.sum(axis=1)
+    squares = ratio((np.square(counts - prior * rows[:, None]) / prior).sum(axis=1), rows)
+    freedom = (np.add.reduceat(rows > 0, firsts, axis=1) - 1) * ((totals > 0).sum(axis=1) - 1)
+    chi_squared = np.add.reduceat(squares, firsts, axis=1) - freedom
 
     counts = _blurred(grid, counts)
-    rows, pseudo = counts.sum(axis=0), np.full(len(rows), PRIOR_ROWS)
+    rows, pseudo = counts.sum(axis=1, keepdims=True), np.full(counts.shape[2], PRIOR_ROWS)
     pseudo[firsts] = MISSING_PRIOR_ROWS
-    kept = np.zeros(len(sizes), bool)
-    kept[np.argsort(-chi_squared, kind="stable")[:MOST_COLUMNS]] = True
+    kept = np.argsort(-chi_squared, kind="stable").argsort()[:, None] < MOST_COLUMNS
     values = np.log((counts / prior + pseudo) / (rows + pseudo))
-    return values * (kept.repeat(sizes) & (rows > 1.001)), chi_squared.clip(0)
+    return values * (kept.repeat(sizes, axis=2) & (rows > 1.001)), chi_squared.clip(0)
 
 
 def _blurred(grid: Grid, counts: Floats) -> Floats:
@@ -105,14 +107,13 @@ def _blurred(grid: Grid, counts: Floats) -> Floats:
     sizes = np.diff(grid.starts)
     numeric = np.array([axis.edges is not None for axis in grid.axes])
     flow = (numeric * (sizes > 6) * (sizes / 20) ** 2 / (2 * BLUR_PASSES)).repeat(sizes)
-    flow[grid.starts[:-1]] = flow[grid.starts[1:] - 1] = (
-        0  # no count enters or leaves the missing slot
-    )
+    # No count enters or leaves the missing slot.
+    flow[grid.starts[:-1]] = flow[grid.starts[1:] - 1] = 0
     counts = counts.copy()
     for _ in range(BLUR_PASSES):
-        moved = flow[:-1] * (counts[:, :-1] - counts[:, 1:])
-        counts[:, :-1] -= moved
-        counts[:, 1:] += moved
+        moved = flow[:-1] * (counts[..., :-1] - counts[..., 1:])
+        counts[..., :-1] -= moved
+        counts[..., 1:] += moved
     return counts
 
 

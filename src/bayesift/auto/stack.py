@@ -39,8 +39,7 @@ class Stack(GridCounts):
     def estimate(self, statistic: Counts, summary: Summary) -> list[Estimate]:
         estimates = []
         scales = self.mean_weight * ratio(summary.rows.sum(axis=1), summary.weight.sum(axis=1))
-        for counts, scale in zip(statistic.counts, scales, strict=True):
-            values, _ = estimate_tables(self.grid, counts * scale)
+        for values in estimate_tables(self.grid, statistic.counts * scales[:, None, None])[0]:
             together = weighted_lookup(self.grid, values, self.together)
             trusted = (together, *self.forms) if together.grid.axes else self.forms
             alone = weighted_lookup(self.grid, values, self.alone)

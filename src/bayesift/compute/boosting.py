@@ -1,4 +1,4 @@
-"""Loops for one round of boosting: find the residuals, choose a tree's splits, fit its leaves.
+"""Rounds of boosting: find the residuals, choose a tree's splits, and fit its leaves.
 
 `shares` is classes x rows: the probabilities so far. The rows that are learned from come first,
 as many as there are labels. The rest are held out, and only follow along.
@@ -10,32 +10,30 @@ import numpy as np
 
 from bayesift.arrays import (
     Bytes,
-    Bytes1,
     Bytes2,
+    Flags,
     Flags1,
-    Floats2,
+    Floats,
+    Floats1,
+    Floats3,
     Ints,
     Ints1,
-    Ints2,
+    Ints3,
     Longs,
-    Longs1,
-    OutBytes1,
-    OutFloats1,
-    OutInts1,
-    OutLongs1,
-    OutLongs2,
-    OutSingles1,
+    OutFloats2,
+    OutLongs3,
     OutSingles2,
+    OutSingles3,
     Singles,
     Singles1,
-    Singles2,
 )
 from bayesift.compute.kernel import inlined, kernel
-from bayesift.compute.oblivious_trees import NO_CUT, apply_split
+from bayesift.compute.oblivious_trees import MASK_BITS, NO_CUT, apply_split
 from bayesift.compute.scoring import exp
 
 ZERO, ONE = np.float32(0), np.float32(1)
 LEAST_SHARE = np.float32(1e-15)  # its square is still a normal single-precision number
+LEAST_PART = 0.01  # a class with a smaller part in a contrast is left out of it
 # Added to the Hessian in a split's gain, and in the mean residual by which levels are sorted.
 SEARCH_RIDGE, LEVEL_RIDGE = np.float32(2), np.float32(6)
 CHOICE_COST = 0.6  # what noise gains, for each level that is free to take either side
@@ -45,45 +43,45 @@ BACK_OFF = np.float32(0.7)  # the part of its parent's value that a leaf is shru
 LONGEST_STEP = np.float32(4)  # bounds a leaf's Newton step, in log odds
 
 
-@kernel
+@inlined
 def find_residuals(
-    shares: Singles2, labels: Ints1, weights: Singles1, draw: float, out: OutSingles2
+    shares: Singles, labels: Ints, weights: Singles, draw: float, out: Singles
 ) -> None:
     """Write each row's gradient, Hessian and their norm, along one contrast of the classes.
 
-    The contrast is the error of one row, drawn in proportion to its square. Searching along one
-    contrast makes the search cost the same for any number of classes.
+    The contrast is the error of one row, drawn in proportion to its square; two classes have only
+    one. Searching along one contrast makes the search cost the same for any number of classes.
     """
-    rows, total = len(labels), ZERO
-    for row in range(rows):
-        miss = ONE - shares[np.uint32(labels[row]), row]
-        out[2, row] = weights[row] * miss * miss
-        total += out[2, row]
-        out[0, row] = out[1, row] = ZERO
-    drawn, left = 0, draw * total
-    while drawn < rows - 1 and left > out[2, drawn]:
-        left -= out[2, drawn]
-        drawn += 1
+    rows, total, drawn = len(labels), ZERO, 0
+    if len(shares) > 2:
+        for row in range(rows):
+            miss = ONE - shares[np.uint32(labels[row]), row]
+            out[2, row] = total = total + weights[row] * miss * miss
+        while drawn < rows - 1 and out[2, drawn] < draw * total:
+            drawn += 1
     label = labels[drawn]
     scale = -ONE / max(ONE - shares[label, drawn], np.float32(1e-6))
+    for line in range(3):
+        for row in range(rows):
+            out[line, row] = ZERO
     for k in range(len(shares)):
-        part = ONE if k == label else scale * shares[k, drawn]
-        if abs(part) > 0.01:
+        part = ONE if k == label else scale * shares[k, drawn] if len(shares) > 2 else -ONE
+        if abs(part) > LEAST_PART:
             for row in range(rows):
                 out[0, row] += part * shares[k, row]
                 out[1, row] += part * part * shares[k, row]
+                out[2, row] += part if labels[row] == k else ZERO
     for row in range(rows):
-        part = ONE if labels[row] == label else scale * shares[np.uint32(labels[row]), drawn]
-        gradient = weights[row] * ((part if abs(part) > 0.01 else ZERO) - out[0, row])
+        gradient = weights[row] * (out[2, row] - out[0, row])
         hessian = weights[row] * max(out[1, row] - out[0, row] * out[0, row], ZERO)
         out[0, row], out[1, row] = gradient, hessian
         out[2, row] = np.sqrt(gradient * gradient + hessian * hessian) + LEAST_SHARE
 
 
-@kernel
+@inlined
 def sample_residuals(
-    residuals: OutSingles2, wanted: float, draws: Singles1, rows: OutInts1, pairs: OutLongs1
-) -> tuple[int, float]:
+    residuals: Singles, wanted: float, draws: Singles, rows: Ints, pairs: Longs
+) -> tuple[int, Any]:
     """Importance sampling: keep about `wanted` rows in proportion to their norm, and reweight.
 
     A pair is a row's gradient and Hessian as the halves of one integer, so that one addition sums
@@ -101,7 +99,7 @@ def sample_residuals(
     for row in range(len(rows)):
         rows[count], pairs[count] = row, pairs[row]
         count += np.uint64(draws[row] < residuals[2, row])
-    return int(count), float(ONE / scale)
+    return int(count), ONE / scale
 
 
 @inlined
@@ -126,6 +124,27 @@ def clear_bins(
         for leaf in range(leaves):
             sums[place, leaf] = 0
     return int(size)
+
+
+@inlined
+def fill_bins(
+    first: Bytes,
+    second: Bytes,
+    both: bool,
+    bins: Bytes,
+    rows: Ints,
+    leaves: Bytes,
+    pairs: Longs,
+    sums: Longs,
+) -> None:
+    """Add the rows' pairs to sums[0, bin, leaf] by the first axis's slots, and if `both` to sums[1]
+    by the second's. Rows often share a cell, so one axis alone waits for its own last addition."""
+    for kept in range(len(rows)):
+        row = np.uint32(rows[kept])
+        leaf, pair = leaves[row], pairs[kept]
+        sums[0, bins[0, first[row]], leaf] += pair
+        if both:
+            sums[1, bins[1, second[row]], leaf] += pair
 
 
 @inlined
@@ -168,79 +187,82 @@ def best_split(sums: Longs, unit: Any, size: int, leaves: int, order: Ints) -> t
     return float(best - fit), first  # the last fit is that of no split
 
 
-@kernel
+@inlined
 def choose_splits(
-    slots: Bytes2,
-    sizes: Ints1,
-    unordered: Flags1,
-    rows: Ints1,
-    pairs: Longs1,
-    unit: float,
-    tries: Ints2,
-    draws: Floats2,
+    slots: Bytes,
+    sizes: Ints,
+    unordered: Flags,
+    rows: Ints,
+    pairs: Longs,
+    unit: Any,
+    tries: Ints,
+    draws: Floats,
     exact: bool,
-    sums: OutLongs2,
-    leaves: OutBytes1,
-    splits: OutLongs2,
-    gains: OutFloats1,
+    sums: Longs,
+    leaves: Bytes,
+    splits: Longs,
+    gains: Floats,
 ) -> None:
     """Choose each split in turn as the best on its `tries`, and find every row's leaf.
 
-    `tries` are rising axes. A split's two `draws` shift the cuts and pick the missing values' side.
-    If cuts are to be `exact`, a last try has each slot near the best cut so far.
+    `tries` are rising axes, of which two at a time get a histogram in `sums`. A split's two `draws`
+    shift the cuts and pick the missing values' side. If cuts are to be `exact`, a last try has each
+    slot near the best cut so far.
     """
-    bins, order, keys = np.empty(256, np.uint8), np.empty(64, np.int32), np.empty(64, np.float32)
+    bins = np.empty((2, 256), np.uint8)
+    binned = np.empty((2, 4), np.int64)  # each histogram's axis, size, width and offset
+    order, keys = np.empty(64, np.int32), np.empty(64, np.float32)
     for row in range(len(leaves)):
         leaves[row] = 0
     for at in range(len(splits)):
-        best, last, missing_last = -np.inf, -1, int(draws[at, 1] < 0.5)
+        best, last, ready, missing_last = -np.inf, -1, 0, int(draws[at, 1] < 0.5)
         for attempt in range(tries.shape[1] + exact):
             again = attempt == tries.shape[1]
-            axis = np.int32(splits[at, 0]) if again else tries[at, attempt]
+            axis = splits[at, 0] if again else np.int64(tries[at, attempt])
             width = (sizes[axis] - 1) // SEARCH_BINS * (not unordered[axis]) + 1
-            if width == 1 if again else axis == last:
-                continue
-            last, offset, most = int(axis), int(draws[at, 0] * width), 255
-            if again:
-                width, offset, most = 1, min(width + 1 - splits[at, 1], 0), 2 * width - 1
-            size = clear_bins(sizes[axis], width, offset, most, 1 << at, bins, sums)
-            for kept in range(len(rows)):
-                source = np.uint32(rows[kept])
-                sums[bins[slots[np.uint32(axis), source]], leaves[source]] += pairs[kept]
-            for place in range(size):
-                order[place] = place + missing_last if place + missing_last < size else 0
-            freedom = 0.0
-            if unordered[axis]:
-                freedom = order_levels(sums, np.float32(unit), size, 1 << at, order, keys)
-            gain, first = best_split(sums, np.float32(unit), size, 1 << at, order)
-            if gain - CHOICE_COST * freedom > best:
-                best = gain - CHOICE_COST * freedom
-                runs = first + missing_last - 1
-                cut = (
-                    1
-                    if runs == 0
-                    else sizes[axis]
-                    if runs == size - 1
-                    else runs * width - offset + 1
+            if width > 1 if again else axis != last:
+                last, offset, most = axis, int(draws[at, 0] * width), 255
+                if again:
+                    width, offset, most = 1, min(width + 1 - splits[at, 1], 0), 2 * width - 1
+                size = clear_bins(
+                    sizes[axis], width, offset, most, 1 << at, bins[ready], sums[ready]
                 )
-                mask = 0 if unordered[axis] else missing_last
-                for place in range(first, size if unordered[axis] else 0):
-                    cut, mask = NO_CUT, mask | 1 << int(order[place])
-                splits[at, 0], splits[at, 1], splits[at, 2] = axis, cut, mask
+                binned[ready, 0], binned[ready, 1] = axis, size
+                binned[ready, 2], binned[ready, 3] = width, offset
+                ready += 1
+            if ready == 0 or (ready == 1 and attempt < tries.shape[1] - 1):
+                continue
+            fill_bins(slots[binned[0, 0]], slots[last], ready == 2, bins, rows, leaves, pairs, sums)
+            for lane in range(ready):
+                axis, size, freedom = binned[lane, 0], binned[lane, 1], 0.0
+                for place in range(size):
+                    order[place] = place + missing_last if place + missing_last < size else 0
+                if unordered[axis]:
+                    freedom = order_levels(sums[lane], unit, size, 1 << at, order, keys)
+                gain, first = best_split(sums[lane], unit, size, 1 << at, order)
+                if gain - CHOICE_COST * freedom > best:
+                    best, runs = gain - CHOICE_COST * freedom, first + missing_last - 1
+                    cut = runs * binned[lane, 2] - binned[lane, 3] + 1
+                    cut = 1 if runs == 0 else sizes[axis] if runs == size - 1 else cut
+                    mask = 0 if unordered[axis] else missing_last
+                    for place in range(first, size if unordered[axis] else 0):
+                        cut, mask = NO_CUT, mask | 1 << int(order[place])
+                    splits[at, 0], splits[at, 1], splits[at, 2] = axis, cut, mask
+            ready = 0
         gains[at] = max(best, 0.0)
         apply_split(slots, splits[at, 0], splits[at, 1], splits[at, 2], leaves)
 
 
-@kernel
+@inlined
 def fit_leaves(
-    leaves: Bytes1,
-    labels: Ints1,
-    weights: Singles1,
-    shares: Singles2,
+    leaves: Bytes,
+    labels: Ints,
+    weights: Singles,
+    shares: Singles,
     rate: float,
     ridge: float,
-    sums: OutSingles2,
-    values: OutSingles2,
+    sums: Singles,
+    values: Singles,
 ) -> None:
     """Write classes x leaves: a Newton step for each leaf, shrunk toward that of its parent.
 
@@ -282,14 +304,15 @@ def fit_leaves(
             values[k, leaf] = rate * sums[step, size + leaf]
 
 
-@kernel
+@inlined
 def update_shares(
-    leaves: Bytes1, values: Singles2, factors: OutSingles1, totals: OutSingles1, shares: OutSingles2
+    leaves: Bytes, values: Singles, factors: Singles, totals: Singles, shares: Singles
 ) -> None:
     """Bayes' rule: multiply each row's shares by the exponential of its leaf's values."""
+    first = int(len(shares) == 2)  # of two classes, the first has no values
     for row in range(len(leaves)):
-        totals[row] = ZERO
-    for k in range(len(shares)):
+        totals[row] = shares[0, row] if first else ZERO
+    for k in range(first, len(shares)):
         for leaf in range(values.shape[1]):
             factors[leaf] = exp(values[k, leaf])
         for row in range(len(leaves)):
@@ -299,3 +322,55 @@ def update_shares(
     for k in range(len(shares)):
         for row in range(len(leaves)):
             shares[k, row] = max(shares[k, row] / totals[row], LEAST_SHARE)
+
+
+@kernel
+def grow_trees(
+    slots: Bytes2,
+    sizes: Ints1,
+    unordered: Flags1,
+    labels: Ints1,
+    weights: Singles1,
+    tries: Ints3,
+    tree_draws: Floats3,
+    row_draws: Singles1,
+    wanted: float,
+    exact: bool,
+    rates: Floats1,
+    ridge: float,
+    shares: OutSingles2,
+    splits: OutLongs3,
+    gains: OutFloats2,
+    values: OutSingles3,
+) -> None:
+    """One round for each of the `rates`, which writes that tree and updates the `shares`.
+
+    A tree's last two draws pick its contrast, and where its rows start among the `row_draws`.
+    """
+    rows, (classes, size) = len(labels), values.shape[1:]
+    residuals, kept = np.empty((3, rows), np.float32), np.empty(rows, np.int32)
+    pairs, leaves = np.empty(rows, np.int64), np.empty(slots.shape[1], np.uint8)
+    sums = np.empty((2, MASK_BITS, size // 2 + 8), np.int64)  # padded, or lines collide in cache
+    nodes, totals = np.empty((classes + 4, 2 * size), np.float32), np.empty(len(leaves), np.float32)
+    for at in range(len(rates)):
+        draws = tree_draws[at]
+        find_residuals(shares, labels, weights, draws[-1, 0], residuals)
+        shifted = row_draws[int(draws[-1, 1] * rows) :]
+        count, unit = sample_residuals(residuals, wanted, shifted, kept, pairs)
+        choose_splits(
+            slots,
+            sizes,
+            unordered,
+            kept[:count],
+            pairs,
+            unit,
+            tries[at],
+            draws,
+            exact,
+            sums,
+            leaves,
+            splits[at],
+            gains[at],
+        )
+        fit_leaves(leaves, labels, weights, shares, rates[at], ridge, nodes, values[at])
+        update_shares(leaves, values[at], nodes[0], totals, shares)

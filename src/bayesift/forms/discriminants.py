@@ -33,8 +33,10 @@ class Points(Record, tag="Points"):
         points, missing = self.features.apply(block)
         points.clip(-LIMIT, LIMIT, out=points)
         if missing is not None and self.fill is not None:
-            incomplete = np.flatnonzero(missing.any(axis=0))
-            points[:, incomplete] += missing[:, incomplete] * (points @ self.fill[:, incomplete])
+            rows, columns = np.divmod(np.flatnonzero(missing), points.shape[1])
+            first, used = np.diff(rows, prepend=-1) > 0, missing.any(axis=0)
+            expected = points[rows[first]] @ self.fill[:, used]  # of incomplete rows and columns
+            points[rows, columns] = expected[first.cumsum() - 1, (used.cumsum() - 1)[columns]]
         return points
 
 
