@@ -42,6 +42,31 @@ assert all(each.poll() is not None for each in helpers)
         assert subprocess.check_output(line, env=settings, text=True).strip() == running
 
 
+@pytest.mark.parametrize("helper_dies", [False, True])
+def test_the_slowest_module_is_compiled_once_by_whichever_process_is_left(tmp_path, helper_dies):
+    script = f"""
+import subprocess, numpy as np
+from bayesift.cli.compiling import compiling_ahead
+from bayesift.compute import boosting, kernel, scoring, threads
+
+class Helper(subprocess.Popen):
+    def __init__(self, line, **options):
+        super().__init__(line, **options)
+        if {helper_dies} and "bayesift.cli.compiling" in line:
+            self.kill()
+
+threads.cores, subprocess.Popen, misses = lambda: 2, Helper, []
+with compiling_ahead():
+    scoring.count_infinite(np.ones(1))
+    kernel.on_cache_miss = lambda: misses.append(1)
+    kernel.compile_module(boosting)
+print(bool(misses))
+"""
+    settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DISABLE_JIT": "0"}
+    compiled_here = subprocess.check_output([sys.executable, "-c", script], env=settings, text=True)
+    assert compiled_here.strip() == str(helper_dies)
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_ctrl_c_comes_while_a_kernel_compiles_and_does_not_spoil_it(monkeypatch):
     interrupted, compilations = threading.Event(), []

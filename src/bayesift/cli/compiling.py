@@ -1,7 +1,8 @@
 """On a first run, a second process compiles the kernels that a fit will need last.
 
 Numba compiles on one thread. The command compiles what it needs first, and finds the rest in the
-cache that the two processes share. It does not depend on the helper, and never waits for it.
+cache that the two processes share. It waits for the helper's first module alone, which is slow to
+compile, and compiles that too if the helper has ended without it.
 """
 
 import importlib
@@ -11,9 +12,13 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from subprocess import DEVNULL, PIPE
 
 # Modules of `compute`, in the order in which the helper takes them.
-LATE_MODULES = "boosting", "calibration_map", "oblivious_trees", "summing", "tallying", "gaussian"
+LATE_MODULES = (
+    *("boosting", "tallying", "backfitting", "scatter", "summing"),
+    *("curves", "smoothing", "neighbours", "message_passing", "searching"),
+)
 
 
 @contextmanager
@@ -28,19 +33,20 @@ def compiling_ahead() -> Iterator[None]:
             kernel.on_cache_miss = None
             with suppress(OSError):
                 if cores() > 1:
-                    quiet = subprocess.DEVNULL
                     line = sys.executable, "-P", "-m", __name__
-                    helper = subprocess.Popen(
-                        line, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet
+                    helper = stack.enter_context(
+                        subprocess.Popen(line, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
                     )
-                    stack.enter_context(helper)
                     stack.callback(helper.kill)
+                    assert helper.stdout is not None
+                    kernel.awaited[f"bayesift.compute.{LATE_MODULES[0]}"] = helper.stdout.readline
 
         kernel.on_cache_miss = start
         try:
             yield
         finally:
             kernel.on_cache_miss = None
+            kernel.awaited.clear()
 
 
 def _end_with_parent() -> None:
@@ -55,3 +61,4 @@ if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
     for name in LATE_MODULES:
         compile_module(importlib.import_module(f"bayesift.compute.{name}"))
+        print(name, flush=True)

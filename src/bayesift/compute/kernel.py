@@ -29,6 +29,8 @@ _unregistered: list[Callable[..., Any]] = []
 _loaders: defaultdict[str, list[Callable[[], None]]] = defaultdict(list)  # of each module's kernels
 
 on_cache_miss: Callable[[], None] | None = None  # called as a kernel starts to be compiled into it
+# By a module's name, what to wait for before the first of its kernels is loaded.
+awaited: dict[str, Callable[[], object]] = {}
 
 if hasattr(os, "register_at_fork"):  # a child forked in mid-compilation would inherit held locks
     os.register_at_fork(
@@ -55,6 +57,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     def load() -> None:
         nonlocal compiled
         with _lock:
+            awaited.pop(function.__module__, lambda: None)()
             compiled = compiled or _compile(function)
 
     @functools.wraps(function)
