@@ -273,9 +273,7 @@ def pure_codes(name: str, content: Content, labels: Ints, numbers: bool = False)
     if isinstance(content, tuple):
         if not (named or len(content[1]) >= fewest) or is_plainly_mixed(content[0], labels):
             return None
-    elif not (
-        named or (numbers and not (content[:SCREENED_ROWS] % 1 > 0).any())
-    ) or is_plainly_mixed(content, labels):
+    elif not (named or (numbers and _may_count(content))) or is_plainly_mixed(content, labels):
         return None
     first = slice(MOST_ROWS)
     head = (content[0][first], content[1]) if isinstance(content, tuple) else content[first]
@@ -283,6 +281,14 @@ def pure_codes(name: str, content: Content, labels: Ints, numbers: bool = False)
         return None
     codes = _codes(content)
     return codes if codes.max() + 1 >= fewest else None
+
+
+def _may_count(numbers: Array) -> bool:
+    """Whether the first numbers are whole, and all span enough to number many subjects."""
+    first = numbers[:SCREENED_ROWS]
+    if np.count_nonzero(np.floor(first) < first):
+        return False
+    return not float(numbers.max()) - float(numbers.min()) + 1 < FEWEST_UNNAMED_UNITS
 
 
 def is_plainly_mixed(values: Array, labels: Ints) -> bool:
