@@ -33,12 +33,8 @@ def sum_out_missing(
         for node in inner:
             if slots[node, row]:
                 continue
-            parent, size, width, start = (
-                nodes[node, 0],
-                nodes[node, 1],
-                nodes[node, 2],
-                nodes[node, 3],
-            )
+            parent, size = nodes[node, 0], nodes[node, 1]
+            width, start = nodes[node, 2], nodes[node, 3]
             given = 0 if parent < 0 else slots[parent, row]
             for k in range(classes):
                 for slot in range(np.uint32(size)):

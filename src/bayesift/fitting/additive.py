@@ -29,7 +29,8 @@ class Prior(NamedTuple):
 
     def times(self, values: Floats) -> Floats:
         """The precision matrix times places x contrasts."""
-        product, pull = self.ridge[:, None] * values, self.links[:, None] * np.diff(values, axis=0)
+        product = self.ridge[:, None] * values
+        pull = self.links[:, None] * (values[1:] - values[:-1])
         product[:-1] -= pull
         product[1:] += pull
         return product

@@ -93,14 +93,14 @@ class CardFitter:
         told_by_missing = weights[0] * np.square(values[0] - mean).sum() / 2 > self.price
         if bins.max() <= (not told_by_missing):
             return _Coarse(axis, bins * 0, fitted, mean[None])
-        members = np.eye(bins.max() + 1)[:, bins] * weights
+        members = (np.arange(bins.max() + 1)[:, None] == bins) * weights
         means = members @ values / members.sum(axis=1, keepdims=True)
         if axis.edges is None:
             return _Coarse(axis, bins, fitted, means)
         # Slot s starts at edge s - 2.
-        edges = self._round(axis, axis.edges[slots[1:][np.diff(bins[slots]) > 0] - 2])
-        fitted = np.r_[fitted[0], np.ones(len(edges) + 1, bool)]
-        return _Coarse(Axis(axis.source, len(means), edges), ints(range(len(means))), fitted, means)
+        edges = self._round(axis, axis.edges[slots[1:][bins[slots[1:]] > bins[slots[:-1]]] - 2])
+        fitted = np.array([fitted[0], *[True] * (len(edges) + 1)])
+        return _Coarse(axis.cut_at(edges), ints(range(len(means))), fitted, means)
 
     def _round(self, axis: Axis, edges: Floats) -> Floats:
         some = slice(None, None, 1 + len(self.rows) // SAMPLE)

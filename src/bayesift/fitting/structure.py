@@ -12,6 +12,7 @@ from bayesift.compute.smoothing import add_log_likelihoods
 from bayesift.compute.summing import add_counts
 from bayesift.table.grid import Axis, Grid, GridLayout
 from bayesift.table.labelled import Labelled
+from bayesift.table.sampling import random_rows
 from bayesift.terms.semi_naive.marginal_counts import MarginalCounts, held_out
 from bayesift.terms.semi_naive.smoothing import Smoother, TableSmoother, batches
 
@@ -82,10 +83,8 @@ class Links:
 
         Each axis has two cosines of its ranks, so that a curve or a spread is seen as a slope is.
         """
-        data, count, picks = self.data, len(self.axes), np.arange(len(self.data))
-        if len(data) > SCREENING_ROWS:
-            picks = np.random.default_rng(0).choice(len(data), SCREENING_ROWS, replace=False)
-            picks.sort()
+        data, count = self.data, len(self.axes)
+        picks = random_rows(len(data), SCREENING_ROWS)
         rows = ints(picks[data.labels[picks].argsort(kind="stable")])
         labels = data.labels[rows]
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
@@ -106,7 +105,7 @@ class Links:
         return association.round(6)
 
 
-def pair_counts(data: Labelled, axes: Sequence[Axis]) -> Iterator[tuple[range, Floats]]:
+def _pair_counts(data: Labelled, axes: Sequence[Axis]) -> Iterator[tuple[range, Floats]]:
     """For runs of children: their slots x class x the slots of all the axes."""
     slots, starts = Grid(tuple(axes), ()).slots(data.block), starts_of([a.size for a in axes])
     places, classes = ints(slots.T + starts[:-1]), len(data.classes)
@@ -131,7 +130,7 @@ def information_gains(data: Labelled, axes: Sequence[Axis], penalised: bool) -> 
     """
     starts, gains = starts_of([axis.size for axis in axes]), np.zeros((len(axes), len(axes)))
     firsts = starts[:-1]
-    for children, counts in pair_counts(data, axes):
+    for children, counts in _pair_counts(data, axes):
         counts[:, :, firsts] = 0
         for child in children:
             both = counts[slice(*starts[child : child + 2] - starts[children[0]])][1:]

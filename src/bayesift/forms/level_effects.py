@@ -114,10 +114,8 @@ class LevelEffects(Form, tag="LevelEffects"):
     def add_to(self, block: Block, out: Floats) -> None:
         slots, totals = self.grid.slots(block), np.zeros((len(out), out.shape[1] - 1))
         for cells, values in zip(self.tables, self.values, strict=True):
-            lines, factors = (
-                values.take(cells.locate(slots), axis=0),
-                slope_factors(cells, self.axes, slots),
-            )
+            lines = values.take(cells.locate(slots), axis=0)
+            factors = slope_factors(cells, self.axes, slots)
             totals += lines if cells.slope is None else lines * factors[:, None]
         out[:, 1:] += self.unit * totals
 

@@ -53,13 +53,10 @@ class Spectrum(Record, tag="Spectrum"):
         if self.taps is not None:
             order = "first" if self.derivative == 1 else "second"
             done.append(f"{order} derivative (Savitzky-Golay, {len(self.taps)} points)")
+        taken = f"its {', and then its '.join(done)}" if done else "it is"
         return (
             f"The {self.stop - self.start:,} columns from {first!r} to {last!r} are a spectrum. "
-            + (
-                f"It is taken as its {', and then its '.join(done)}."
-                if done
-                else "It is taken as it is."
-            )
+            f"It is taken as {taken}."
         )
 
     def is_valid(self, schema: Schema) -> bool:

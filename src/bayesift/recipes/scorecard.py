@@ -137,28 +137,23 @@ class ScorecardRecipe(WeightedNaiveBayesRecipe):
         """Fine bins of the most informative columns, places x classes of prior means from
         weighted naive Bayes, and a factor for the spread of each column's prior."""
         schema, alpha = rows.schema, check_number("alpha", self.alpha)
-        edges = dict(
-            zip(schema.numeric, quantile_edges(rows, schema.numeric, FINE_BINS), strict=True)
-        )
+        cuts = quantile_edges(rows, schema.numeric, FINE_BINS, n_jobs=self.n_jobs)
+        edges = dict(zip(schema.numeric, cuts, strict=True))
         columns = [at for at, levels in enumerate(schema.levels) if levels != ()]
         if not (axes := [Axis.of(schema, at, edges.get(at)) for at in columns]):
             return None
         with serial_blas():
             held_out = self.held_out(rows, axes, alpha)
             weights = self._weigh(rows, held_out)
-        wide = len(axes) > MOST_APART
-        kept = np.sort(
-            most_informative(held_out.gains, total_weight(rows) if wide else None)[:MOST_APART]
-        )
+        size = total_weight(rows) if len(axes) > MOST_APART else None
+        kept = np.sort(most_informative(held_out.gains, size)[:MOST_APART])
         if not len(kept):
             return None
         grid, weights = Grid.of_axes([axes[at] for at in kept]), weights[kept]
         naive = Columns(grid, weights, alpha).values(Counts.of(rows, grid).counts.sum(axis=0))
         gains = held_out.gains[kept].max(axis=1)
-        spread, weak = (
-            _spread(gains - self.selection_gain, rows),
-            (gains <= 0) & ~weights.any(axis=1),
-        )
+        spread = _spread(gains - self.selection_gain, rows)
+        weak = (gains <= 0) & ~weights.any(axis=1)
         return grid, NAIVE_SHARE * spread * naive, spread * np.where(weak, WEAK_SPREAD, 1.0)
 
 

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from bayesift.arrays import Array, Floats, Ints, ints
+from bayesift.arrays import Array, Floats, Ints
+from bayesift.compute.binning import write_best_runs
 
 MOST_RUNS = 128  # of levels, among which the cuts are searched
 EDGE_SLACK = 0.004  # the share of the rows that may change bins so that an edge is a round number
@@ -15,25 +16,13 @@ def best_runs(values: Floats, weights: Floats, most: int, price: float) -> Ints:
 
     At most `most` runs minimise sum(weights * (values - their run's mean)**2) / 2 + price * runs.
     """
-    ends = np.unique(np.linspace(0, len(values), min(len(values), MOST_RUNS) + 1).astype(int))
-    totals = np.append(0, weights.cumsum())[ends]
-    sums = np.vstack([np.zeros(values.shape[1]), (weights[:, None] * values).cumsum(axis=0)])[ends]
-    products = sums @ sums.T
-    squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
-    gains = squares / np.maximum(2 * (totals - totals[:, None]), 1e-9) - price
-    gains[np.tri(len(ends), dtype=bool)] = -np.inf
-    best, last_cuts = gains[0], []
-    for _ in range(min(most, len(ends) - 1) - 1):
-        tried = best[:, None] + gains
-        if tried[:, -1].max() <= best[-1]:
-            break
-        last_cuts.append(tried.argmax(axis=0))
-        best = tried.max(axis=0)
-    cuts, end = np.zeros(len(values), int), len(ends) - 1
-    for last_cut in reversed(last_cuts):
-        end = last_cut[end]
-        cuts[ends[end]] = 1
-    return ints(cuts.cumsum())
+    count = min(len(values), MOST_RUNS)
+    ends = np.arange(1, count + 1) * len(values) // max(count, 1) - 1
+    sums, runs = np.zeros((1 + values.shape[1], count + 1)), np.empty(count, np.int32)
+    sums[0, 1:], sums[1:, 1:] = weights.cumsum()[ends], (values.T * weights).cumsum(axis=1)[:, ends]
+    work = np.empty((most + 1, count + 1)), np.zeros((most, count + 1), np.int32)
+    write_best_runs(sums, price, *work, runs)
+    return runs[ends.searchsorted(np.arange(len(values)))]
 
 
 def level_order(values: Floats, weights: Floats) -> Array:
@@ -46,16 +35,17 @@ def level_order(values: Floats, weights: Floats) -> Array:
 
 def round_edges(edges: Floats, numbers: Floats, weights: Floats) -> Floats:
     """For each rising edge, the number of fewest digits that parts the rows nearly as it does."""
-    order = numbers.argsort()[: np.count_nonzero(~np.isnan(numbers))]
-    numbers, reached = numbers[order], weights[order].cumsum()
-    under = np.append(0, reached)[numbers.searchsorted(edges)]
-    sizes = np.diff(np.r_[0, under, reached[-1]])
+    present = np.count_nonzero(numbers == numbers)
+    if weights.min() < weights.max():
+        weights = weights[numbers.argsort()]
+    numbers, reached = np.sort(numbers)[:present], weights[:present].cumsum()
+    bounds = np.concatenate([[0], reached])[[0, *numbers.searchsorted(edges).tolist(), present]]
+    under, sizes = bounds[1:-1], bounds[1:] - bounds[:-1]
     slack = np.minimum(np.minimum(sizes[:-1], sizes[1:]) / 4, EDGE_SLACK * reached[-1])
     lows = numbers.take(reached.searchsorted(under - slack), mode="clip")
     highs = numbers.take(reached.searchsorted(under + slack, "right"), mode="clip")
     rounded = np.array([*map(_shortest, edges.tolist(), lows.tolist(), highs.tolist())])
-    clashes = np.diff(rounded, prepend=-np.inf) <= 0
-    return edges if clashes.any() else rounded
+    return rounded if (rounded[:-1] < rounded[1:]).all() else edges
 
 
 def _shortest(near: float, low: float, high: float) -> float:

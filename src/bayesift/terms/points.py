@@ -67,7 +67,6 @@ def _without_idle_edges(axis: Axis, values: Floats, counts: Floats) -> tuple[Axi
     """A number's neighbouring bins as one, where they have the same slots x classes of values."""
     if axis.edges is None:
         return axis, values, counts
-    changes = np.diff(values[1:], axis=0).any(axis=1)
-    firsts = np.flatnonzero(np.r_[True, True, changes])
-    merged = Axis(axis.source, len(firsts), axis.edges[changes])
-    return merged, values[firsts], np.add.reduceat(counts, firsts)
+    (changes,) = (values[2:] != values[1:-1]).any(axis=1).nonzero()
+    firsts = np.concatenate([[0, 1], changes + 2])
+    return axis.cut_at(axis.edges[changes]), values[firsts], np.add.reduceat(counts, firsts)
