@@ -17,6 +17,7 @@ from bayesift import limits
 from bayesift.errors import InputError
 from bayesift.files.options import ReadOptions
 from bayesift.files.reading import read, read_table
+from bayesift.table.schema import Schema
 
 NAMES = ["length", "count", "colour", "label"]
 
@@ -231,3 +232,24 @@ def test_a_name_merged_over_the_rows_of_a_header_stays_one_name(tmp_path):
             sheet.write_row(2 + at, 0, [["Crete", "Spain"][at % 2], at / 4, at / 8, at * 1.5])
     table = read(path).table
     assert (table.columns, table.height) == (["origin", "low", "high", "weight"], 12)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "incomes", "wanted"),
+    [
+        (["7,5", "8,25"], ["23.629", "1.250"], [23629, 1250]),
+        (["7,5", "8,25"], [23.629, 1.251], [23.629, 1.251]),
+        ([7.5, 8.25], ["23.629", "1.250"], [23.629, 1.25]),
+        ([7, 8], ["23.629", "1.250"], [23.629, 1.25]),
+    ],
+)
+def test_a_point_in_a_sheet_marks_thousands_only_in_text_beside_decimal_commas(
+    tmp_path, sizes, incomes, wanted
+):
+    pl.DataFrame({"size": sizes * 5, "income": incomes * 5}).write_excel(tmp_path / "book.xlsx")
+    reading = read(tmp_path / "book.xlsx")
+    assert reading.table["income"].to_list() == wanted * 5
+    pl.DataFrame({"size": [7], "income": incomes[:1]}).write_excel(tmp_path / "new.xlsx")
+    schema = Schema(("size", "income"), (None, None))
+    later = read(tmp_path / "new.xlsx", schema=schema, memory=reading.memory)
+    assert later.table["income"].to_list() == wanted[:1]

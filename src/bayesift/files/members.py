@@ -102,7 +102,7 @@ class Members:
         categorical, numeric, quoted = ({name[n] for n in each if n in name} for each in texts)
         categorical |= {self.names[self._key_at]} if self.labels else set()
         levels = {name[n]: each for n, each in own.levels.items() if n in name}
-        return Declared(categorical, numeric, levels, quoted=quoted)
+        return replace(own, categorical=categorical, numeric=numeric, levels=levels, quoted=quoted)
 
     @property
     def dtypes(self) -> dict[str, pl.DataType]:
@@ -172,9 +172,8 @@ class Members:
         names = [*self._sources[0].keys, *(self.labels.columns if self.labels else ())]
         if self._is_json:  # Spark leaves out a key whose value is null
             for source in self._sources[1:]:
-                names += header_names(open_part(source, self._options, Expectation()).header or ())[
-                    0
-                ]
+                header = open_part(source, self._options, Expectation()).header
+                names += header_names(header or ())[0]
         return [name for name in dict.fromkeys(names) if name not in own]
 
     def _own_names(self, part: Part, empty: set[int]) -> list[str]:

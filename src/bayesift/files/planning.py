@@ -88,10 +88,10 @@ def _declared(options: ReadOptions, members: Members) -> Declared:
     categorical = {find_column(n, members.columns, "--categorical") for n in options.categorical}
     categorical |= {find_column(name, members.columns, "--text") for name in options.text}
     numeric, own = numeric_columns(options.numeric, members.columns, categorical), members.declared
-    return Declared(
-        {*own.categorical, *categorical},
-        {*own.numeric, *numeric} - categorical,
-        own.levels,
+    return replace(
+        own,
+        categorical={*own.categorical, *categorical},
+        numeric={*own.numeric, *numeric} - categorical,
         quoted={*own.quoted} - categorical,
     )
 

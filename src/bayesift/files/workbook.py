@@ -9,7 +9,7 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from bayesift.arrays import Array
+from bayesift.arrays import Array, Flags
 from bayesift.errors import InputError, listing, suggestion
 from bayesift.files.archive import (
     Markup,
@@ -24,7 +24,9 @@ from bayesift.files.delimited import Delimited
 from bayesift.files.layout import Expectation
 from bayesift.files.options import ReadOptions
 from bayesift.files.source import Source
-from bayesift.table.notation.series import joined, stack
+from bayesift.table.notation.plan import Declared
+from bayesift.table.notation.series import is_present, joined, stack
+from bayesift.table.notation.shapes import CODE, plain_codes
 
 _FEWEST_ROWS = 4  # in a table, with its header
 _COVER_CELLS = 1000  # a sheet of more cells is no cover
@@ -39,6 +41,7 @@ class _Sheet:
     cells: pl.DataFrame
     unsaved: Sequence[str]
     others: list[str]
+    declared: Declared
 
 
 def open_workbook(source: Source, options: ReadOptions, expected: Expectation) -> Delimited:
@@ -48,6 +51,7 @@ def open_workbook(source: Source, options: ReadOptions, expected: Expectation) -
         source.name, cells, f"workbook, sheet {sheet.name!r}", options, expected
     )
     part.line_word = "sheet column" if options.transpose else "sheet row"
+    part.declared = sheet.declared
     if sheet.unsaved:
         part.remarks.append(
             f"The formulas in {listing(sheet.unsaved)} of {source.name} have no saved value, so "
@@ -92,8 +96,9 @@ def _read(content: bytes, file: str, options: ReadOptions) -> _Sheet:
     shown = text.cast(pl.Float64, strict=False)
     if (rounded := (exact != shown).fill_null(False)).any():
         text = text.scatter(rounded.arg_true(), exact.filter(rounded).cast(pl.String))
-    if options.decimal == ",":  # only true numbers have a truth value, and text stays as typed
-        is_number = _stacked(book, name, "boolean").is_not_null() & shown.is_not_null()
+    declared = Declared(text_points=_has_text_points(book, name, text))
+    if options.decimal == ",":  # text stays as typed
+        is_number = pl.Series(_is_number(book, name)) & shown.is_not_null()
         text = text.str.replace(".", ",", literal=True).zip_with(is_number, text)
     if is_open_document(content) and text.has_nulls():  # its times are durations, without text
         text = text.fill_null(_clock(_stacked(book, name, "duration")))
@@ -104,12 +109,26 @@ def _read(content: bytes, file: str, options: ReadOptions) -> _Sheet:
         text = _merged_filled(text, height, ranges, across=bool(options.transpose))
     columns = [text.slice(at * height, height).alias(str(at)) for at in range(frame.width)]
     others = [other for other in book.sheet_names if other != name]
-    return _Sheet(name, pl.DataFrame(columns), markup.unsaved, others)
+    return _Sheet(name, pl.DataFrame(columns), markup.unsaved, others, declared)
 
 
 def _numbers(content: bytes, name: str) -> tuple[pl.Series, Markup]:
     """The number in each cell of a sheet, and what only its XML tells."""
     return _stacked(fastexcel.read_excel(content), name, "float"), markup_of(content, name)
+
+
+def _is_number(book: fastexcel.ExcelReader, name: str) -> Flags:
+    """For each cell, whether it has a truth value, as numbers do and text does not."""
+    return is_present(_stacked(book, name, "boolean"))
+
+
+def _has_text_points(book: fastexcel.ExcelReader, name: str, text: pl.Series) -> bool:
+    """As `Declared.text_points`. A cell such as 1.5 settles the mark, and spares a third load."""
+    codes = plain_codes(text)
+    doubtful = codes == CODE["either point"]
+    if not doubtful.any() or (codes == CODE["point"]).any():
+        return False
+    return not _is_number(book, name)[doubtful].any()
 
 
 def _merged_filled(text: pl.Series, height: int, ranges: Array, *, across: bool) -> pl.Series:

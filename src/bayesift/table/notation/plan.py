@@ -35,7 +35,8 @@ class Declared:
 
     `levels` are those that a file lists. `typed` columns are text in a container that has other
     types too, and `quoted` ones are strings of JSON. Either may still hold amounts or dates. If
-    a typed one does not, it is left as it is, unless it is `categorical` besides.
+    a typed one does not, it is left as it is, unless it is `categorical` besides. A sheet has
+    `text_points` if each cell such as 1.234 is text, in which the point may mark thousands.
     """
 
     categorical: Collection[str] = ()
@@ -43,6 +44,7 @@ class Declared:
     levels: Mapping[str, Levels] = field(default_factory=dict)
     typed: Collection[str] = ()
     quoted: Collection[str] = ()
+    text_points: bool = False
 
 
 @dataclass
@@ -131,10 +133,10 @@ class ColumnPlan:
     def _decimal_marks(self) -> DecimalMarks:
         if self.separator is None:
             shown = next(iter(self.shown)) if len(self.shown) == 1 else None
+            in_text = shown or self.memory.get("decimal") or "."
             if self.declared.typed:  # all text, so the two marks are as they are in a text file
-                shown = shown or self.memory.get("decimal") or "."
-                return DecimalMarks(self.decimal, shown, shown)
-            return DecimalMarks(self.decimal, ".", shown)
+                return DecimalMarks(self.decimal, in_text, in_text)
+            return DecimalMarks(self.decimal, in_text if self.declared.text_points else ".", shown)
         if len(self.shown) == 1:
             return DecimalMarks(self.decimal, *(2 * [*self.shown]))
         if self.shown:
