@@ -3,7 +3,9 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
+import math
 import subprocess
 import sys
 import zipfile
@@ -116,6 +118,12 @@ def test_a_cell_typed_with_a_comma_does_not_rescale_the_numbers_of_a_sheet(tmp_p
         read(tmp_path / "book.xlsx")
     table = read(tmp_path / "book.xlsx", ReadOptions(decimal="comma")).table
     assert table["x"].to_list() == [2.234, 1.5, 1000, 3.125]
+
+
+def test_json_may_hold_the_infinities_that_python_writes(save):
+    rows = [(0.1 + 0.2, "Infinity"), (math.inf, "x"), (-math.inf, "x"), (1e-300, "x")]
+    text = "\n".join(json.dumps({"a": a, "b": b}) for a, b in rows)
+    assert read(save(text)).table.rows() == rows
 
 
 def test_open_document(tmp_path):

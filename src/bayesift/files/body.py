@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from bayesift.files.dialect import Row
 from bayesift.table.notation.cells import MISSING_NUMBER_TEXTS, MISSING_TEXTS, NAMED_BOUND, UNIT
+from bayesift.table.schema import number_in
 
 _VALUE = re.compile(
     r"(?!\d+( \d\d?)+$)"  # a list of levels, as in 0 1 2
@@ -28,7 +29,7 @@ _UNLIKELY = 0.005  # a row with less chance of being data is part of the header
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell looks like a number or a date. `cells` decides what it really is."""
+    """Whether a cell looks like a number or a date. Its column's notation has the last word."""
     return len(cell) < 400 and _VALUE.fullmatch(cell) is not None
 
 
@@ -45,6 +46,16 @@ def is_word(cell: str, missing: Collection[str]) -> bool:
     """Whether a cell is neither a value nor a marker, such as the user's for `missing` values."""
     marker = cell in MISSING_TEXTS or cell in MISSING_NUMBER_TEXTS or cell in missing
     return not (marker or is_value(cell))
+
+
+def numbers_among(cells: Iterable[str]) -> list[float]:
+    return [number for cell in cells if (number := number_in(cell.replace(",", "."))) is not None]
+
+
+def are_in_order(cells: Iterable[str], fewest_steps: int) -> bool:
+    """Whether the numbers among the cells only rise or only fall, as wavelengths do."""
+    steps = [after - before for before, after in pairwise(numbers_among(cells))]
+    return len(steps) >= fewest_steps and (min(steps) > 0 or max(steps) < 0)
 
 
 def filled(row: Row) -> int:

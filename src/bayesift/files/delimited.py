@@ -21,6 +21,7 @@ from bayesift.files.source import Source
 from bayesift.files.text import Text, after_lines
 from bayesift.files.transposing import transposed
 from bayesift.table.notation.plan import ColumnRequest, Declared
+from bayesift.text import counted
 
 CHUNK_BYTES = 16 * 2**20
 _FEWEST_BYTES_A_COLUMN = 2000  # in a chunk, as far as twice CHUNK_BYTES allows
@@ -132,8 +133,8 @@ class Delimited:
             if rows:
                 text = " ".join(cell for cell in rows[0].cells if cell)
                 notices.append(
-                    f"Skipped {len(rows)} {self.line_word or 'row'}{'s' * (len(rows) > 1)} {place} "
-                    f"the data in {self.name}: {text[:60]!r}{' and so on' * (len(rows) > 1)}."
+                    f"Skipped {counted(len(rows), self.line_word or 'row')} {place} the data in "
+                    f"{self.name}: {text[:60]!r}{' and so on' * (len(rows) > 1)}."
                 )
         if self._has_repeats:
             notices.append(f"Skipped the header where it is repeated inside {self.name}.")
@@ -201,8 +202,8 @@ class Delimited:
             elif not _COMMENT.match(self.dialect.delimiter.join(cells)):
                 raise InputError(
                     f"{self._line(index, row.start).capitalize()} of {self.name} has "
-                    f"{len(cells)} cell{'s' * (len(cells) > 1)} where the table has "
-                    f"{self.width}: {self.dialect.delimiter.join(cells)[:60]!r}. Give each row "
+                    f"{counted(len(cells), 'cell')} where the table has "
+                    f"{self.width:,}: {self.dialect.delimiter.join(cells)[:60]!r}. Give each row "
                     "a cell for every column, with quotes around any that contains the "
                     f"separator ({self.dialect}), or give another --separator."
                 )

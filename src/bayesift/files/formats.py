@@ -22,7 +22,9 @@ Part = Delimited | Columnar
 
 _ARFF = re.compile(rb"(\xef\xbb\xbf)?(\s|%[^\n]*\n)*+@relation", re.IGNORECASE)
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
-_NAN = re.compile(rb'("(?:[^"\\]|\\.)*+")|NaN')
+# Python writes these numbers, which JSON lacks. Inside a string they are text.
+_NOT_FINITE = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
+_STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity')
 _MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<!doctype|<html|<\?xml|%PDF-)", re.IGNORECASE)
 
 
@@ -72,8 +74,8 @@ def _open_json(source: Source, options: ReadOptions) -> Delimited:
     content = _whole_text(source, options).strip().encode()
     if not content:
         raise InputError(f"{source.name} is empty. Save the table again.")
-    if b"NaN" in content:  # Python writes it, though JSON does not have it
-        content = _NAN.sub(lambda match: match[1] or b"null", content)
+    if b"NaN" in content or b"Infinity" in content:
+        content = _STRING_OR_NOT_FINITE.sub(lambda m: _NOT_FINITE.get(m[0], m[0]), content)
     read = pl.read_json if content.startswith(b"[") else pl.read_ndjson
     try:
         frame = read(content, infer_schema_length=None)

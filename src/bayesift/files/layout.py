@@ -8,13 +8,23 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 from bayesift.errors import InputError, listing
-from bayesift.files.body import NOTE, Body, filled, is_rule, is_value, is_word
+from bayesift.files.body import (
+    NOTE,
+    Body,
+    are_in_order,
+    filled,
+    is_rule,
+    is_value,
+    is_word,
+    numbers_among,
+)
 from bayesift.files.dialect import Dialect, Row
 from bayesift.files.options import mark_name
 from bayesift.files.text import count_byte
 from bayesift.table.notation.cells import UNIT
-from bayesift.table.schema import Schema, number_in, plain_spelling
+from bayesift.table.schema import Schema, plain_spelling
 from bayesift.table.wavelengths import resamplings
+from bayesift.text import counted
 
 _JOINED = re.compile(r"[,;:~^|\t\x01\x1f\uff0c]")
 _HALVES = re.compile(r"\d+([eE][-+]?\d+)?([;|\t]| +)-?\d+")  # of two numbers, as 5;3 in 1,5;3,2
@@ -282,25 +292,20 @@ def _expected_header(rows: Sequence[Row], expected: Collection[str]) -> int | No
     best = matches.index(max(matches))
     if 2 * matches[best] > min(len(names), filled(rows[best])):
         return best
-    if len(numbers := sorted(_numbers(expected))) < 2:
+    if len(numbers := sorted(numbers_among(expected))) < 2:
         return None
     schema = Schema(tuple(expected), (None,) * len(expected))
     for at, row in enumerate(rows[:30]):
-        if sorted(_numbers(row.cells)) == numbers or resamplings(schema, row.cells):
+        if sorted(numbers_among(row.cells)) == numbers or resamplings(schema, row.cells):
             return at
     return None
 
 
-def _numbers(cells: Collection[str]) -> list[float]:
-    return [number for cell in cells if (number := number_in(cell.replace(",", "."))) is not None]
-
-
 def _refuse_other_numbers(first: Row, expected: Collection[str]) -> None:
     """Where the model's names are numbers, such as wavelengths, others may be names or data."""
-    if 2 * len(_numbers(expected)) <= len(expected):
+    if 2 * len(numbers_among(expected)) <= len(expected):
         return
-    steps = [after - before for before, after in pairwise(_numbers(first.cells))]
-    if steps and (min(steps) > 0 or max(steps) < 0):
+    if are_in_order(first.cells, 1):
         raise InputError(
             f"Line {first.start + 1} has {listing(first.cells, 3)}, which may be names, but the "
             f"model's columns are {listing(expected, 3)}. Give --no-header if the line is data, "
@@ -353,7 +358,7 @@ def _refuse_short_header(titles: Sequence[Row], first: Row) -> None:
 
 def _short_header(header: Row, width: int) -> InputError:
     return InputError(
-        f"Line {header.start + 1} has {len(header.cells)} cell{'s' * (len(header.cells) > 1)}, but "
-        f"the rows below it have {width}. Check --separator, put quotes around cells that "
+        f"Line {header.start + 1} has {counted(len(header.cells), 'cell')}, but "
+        f"the rows below it have {width:,}. Check --separator, put quotes around cells that "
         "contain it, or give --no-header if the line is a title."
     )

@@ -4,12 +4,11 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import pairwise
 
 from bayesift.errors import InputError
-from bayesift.files.body import filled, is_rule, is_value
+from bayesift.files.body import are_in_order, filled, is_rule, is_value
 from bayesift.files.dialect import Dialect, Row
-from bayesift.table.schema import match_names, number_in
+from bayesift.table.schema import match_names
 
 _FEWEST_STEPS = 20  # in a series of wavelengths
 
@@ -50,7 +49,7 @@ def has_names(rows: Sequence[Row], name: str) -> tuple[bool | None, list[str]]:
     """
     first = rows[0].cells
     words = [at for at, cell in enumerate(first) if not is_value(cell)]
-    if not first[0] or _in_order(first, 3):
+    if not first[0] or are_in_order(first, 3):
         return True, []
     if not words or any(row.cells[at : at + 1] == [first[at]] for at in words for row in rows[1:]):
         return None, []
@@ -63,12 +62,6 @@ def transposing_hint(first_cells: Sequence[str], wanted: Collection[str]) -> str
     found = sum(at >= 0 for at in match_names(list(wanted), first_cells[1:]))
     named = 2 * found > min(len(wanted), len(first_cells)) and not all(map(str.isdecimal, wanted))
     counts_rows = {"1", "2", "3"} <= set(first_cells)
-    if named or (_in_order(first_cells, _FEWEST_STEPS) and not counts_rows):
+    if named or (are_in_order(first_cells, _FEWEST_STEPS) and not counts_rows):
         return " The samples may be in columns: if so, give --transpose."
     return ""
-
-
-def _in_order(cells: Sequence[str], fewest: int) -> bool:
-    numbers = [n for cell in cells if (n := number_in(cell.replace(",", "."))) is not None]
-    steps = [after - before for before, after in pairwise(numbers)]
-    return len(steps) >= fewest and (min(steps) > 0 or max(steps) < 0)

@@ -25,7 +25,7 @@ from bayesift.files.layout import Expectation
 from bayesift.files.options import ReadOptions
 from bayesift.files.source import Source
 from bayesift.table.notation.plan import Declared
-from bayesift.table.notation.series import is_present, joined, stack
+from bayesift.table.notation.series import concatenated, is_present, stack
 from bayesift.table.notation.shapes import CODE, plain_codes
 
 _FEWEST_ROWS = 4  # in a table, with its header
@@ -153,7 +153,7 @@ def _stacked(book: fastexcel.ExcelReader, name: str, dtype: fastexcel.DType) -> 
 
 def _one_line_each(text: pl.Series) -> pl.Series:
     """Excel 95's text comes with NUL characters."""
-    characters = joined(text)
+    characters = concatenated(text)
     if not any(character in characters for character in "\r\n\0"):
         return text
     return text.str.replace_all(r"[\r\n]+", " ").str.replace_all("\0", "", literal=True)

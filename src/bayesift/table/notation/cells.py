@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from bayesift.table.notation.series import JOINT, joined
+from bayesift.table.notation.series import JOINT, concatenated
 
 MISSING_TEXTS = frozenset(
     {"", "NA", "N/A", "n/a", "?", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"}
@@ -53,9 +53,9 @@ _LOOKALIKES = {chr(0xFF10 + digit): str(digit) for digit in range(10)} | {
 def trimmed(text: pl.Series, characters: str | None = None) -> pl.Series:
     """Without padding, and with accents composed, so that what looks the same is the same.
 
-    `characters` are the cells `joined`, where that has been done already.
+    `characters` are the cells `concatenated`, where that has been done already.
     """
-    characters = joined(text) if characters is None else characters
+    characters = concatenated(text) if characters is None else characters
     if not characters.isascii():
         return text.str.strip_chars(_PADDING + _WIDE_PADDING).str.normalize("NFC")
     spaced = " " in characters and (f" {JOINT}" in characters or f"{JOINT} " in characters)
@@ -69,7 +69,7 @@ def numbers(text: pl.Series, decimals: str, currency: str = CURRENCY) -> list[pl
     Thousands marks must stand where they belong, so 1,5 is never read as 15. `currency` is the
     pattern of the sign to ignore, and 12% is 0.12, as it is inside a workbook.
     """
-    characters = joined(text)
+    characters = concatenated(text)
     bare, percent = _without_symbols(text, characters, currency)
     readings = []
     for decimal in decimals:

@@ -190,4 +190,5 @@ def _distinct(columns: Sequence[pl.Series]) -> pl.Series:
 def _holding(columns: Sequence[pl.Series], cells: pl.Series) -> list[str]:
     """The names of the columns that have any of these cells."""
     held = stack(columns).is_in(cells.implode()).fill_null(False).to_numpy()
-    return [columns[at].name for at in held.reshape(len(columns), -1).any(axis=1).nonzero()[0]]
+    places = np.flatnonzero(held.reshape(len(columns), -1).any(axis=1))
+    return [columns[at].name for at in places.tolist()]

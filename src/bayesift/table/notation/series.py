@@ -22,7 +22,7 @@ def stack(columns: Sequence[pl.Series]) -> pl.Series:
     return pl.concat(columns, rechunk=True) if columns else pl.Series(dtype=pl.String)
 
 
-def joined(text: pl.Series) -> str:
+def concatenated(text: pl.Series) -> str:
     """All cells as one string, with a `JOINT` on either side of each. One search of that is far
     quicker than one of each cell."""
     few = len(text) <= FEW_CELLS

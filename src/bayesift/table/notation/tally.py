@@ -10,7 +10,7 @@ import polars as pl
 from bayesift.arrays import Array
 from bayesift.table.notation.cells import CURRENCY, as_text, numbers, trimmed
 from bayesift.table.notation.moments import short_years
-from bayesift.table.notation.series import factorize, is_present, joined, stack, unique
+from bayesift.table.notation.series import concatenated, factorize, is_present, stack, unique
 from bayesift.table.notation.shapes import (
     CODE,
     DATE_SHAPES,
@@ -153,7 +153,7 @@ def _classified(cells: CountedCells, missing: Collection[str]) -> tuple[CountedC
     codes, has_signs = plain_codes(text), False
     if len(rows := (codes == UNKNOWN).nonzero()[0]):
         written, copies = factorize(text[rows])
-        characters = joined(written)
+        characters = concatenated(written)
         distinct = trimmed(written, characters)
         codes[rows] = shape_codes(distinct)[copies]
         has_signs = any(sign in characters for sign in _SIGNS)
