@@ -12,8 +12,8 @@ class TreeAugmentedNaiveBayes(TreeAugmentedNaiveBayesRecipe, Classifier):
     Parameters
     ----------
     shrinkage : "auto" or a number from 0 to 1
-        0 is the textbook estimate, and 1 is naive Bayes. "auto" smooths over near bins, and backs
-        off to simpler tables where rows are few.
+        0 is the textbook estimate, and 1 is naive Bayes. "auto" smooths over near bins, backs off
+        to simpler tables where rows are few, and tempers the evidence as held-out rows call for.
     criterion : "auto", "loglik" or "bic"
         How links are chosen. "loglik" gives the Chow-Liu tree, of most conditional mutual
         information, and "bic" only the links that pay for their parameters. "auto" takes those

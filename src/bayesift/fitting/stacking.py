@@ -170,7 +170,7 @@ def _bounded_step(weights: Floats, gradient: Floats, hessian: Floats, precision:
     descend(hessian, -weights, SWEEPS, left := gradient.copy(), guess := np.zeros(len(weights)))
     pinned = guess <= -weights
     left[pinned & (left > 0)] = 0
-    if left @ left / precision < INEXACT_SHARE * max(-gradient @ guess, LEAST_DECREMENT):
+    if left @ left / precision < INEXACT_SHARE * max(-float(gradient @ guess), LEAST_DECREMENT):
         return guess
     for _ in range(MOST_STEPS):
         free, step = np.flatnonzero(~pinned), -weights * pinned

@@ -145,7 +145,8 @@ class NeighbourSearch:
         for rows in spans(len(points), -(-len(points) // step)):
             screen = self._rough_distances(points[rows], distances[: rows.stop - rows.start])
             results = nearest[rows], sizes[rows], evidence[rows]
-            add_local_evidence(points[rows], *screen, *training, *settings, *work, *sums, *results)
+            given = points[rows], *screen, *training, *settings, *work, *sums, *results
+            add_local_evidence(*given)
         return nearest, sizes, evidence
 
     def _rough_distances(self, points: Singles, out: Singles) -> tuple[Singles, Floats]:

@@ -39,7 +39,8 @@ def round_edges(edges: Floats, numbers: Floats, weights: Floats) -> Floats:
     if weights.min() < weights.max():
         weights = weights[numbers.argsort()]
     numbers, reached = np.sort(numbers)[:present], weights[:present].cumsum()
-    bounds = np.concatenate([[0], reached])[[0, *numbers.searchsorted(edges).tolist(), present]]
+    ranks = np.concatenate([[0], numbers.searchsorted(edges), [present]])
+    bounds = np.concatenate([[0], reached])[ranks]
     under, sizes = bounds[1:-1], bounds[1:] - bounds[:-1]
     slack = np.minimum(np.minimum(sizes[:-1], sizes[1:]) / 4, EDGE_SLACK * reached[-1])
     lows = numbers.take(reached.searchsorted(under - slack), mode="clip")
