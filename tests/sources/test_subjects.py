@@ -163,3 +163,6 @@ def test_a_lettered_number_among_a_files_subjects_is_no_stray_word(tmp_path):
     names = [f"{100 + each}{'a' * (each == 50)}" for each in unit.tolist()]
     table.with_columns(subject=pl.Series(names)).write_csv(path := tmp_path / "visits.csv")
     assert_whole(bs.evaluate("naive", path, "label").folds, unit)
+    table.with_columns(pl.Series("sample 2", names)).write_csv(path)
+    with pytest.raises(bs.InputError, match="'150a'"):
+        bs.read_table(path)

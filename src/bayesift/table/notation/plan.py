@@ -181,8 +181,7 @@ class ColumnPlan:
                 return text_notation(tally, _quoted_numbers(tally))
             if notation.name != "verbatim" or name not in declared.categorical:
                 return notation
-        words = tally.count("near number", "word")
-        if name in declared.categorical or (named_as_subject(name) and words):
+        if name in declared.categorical or _are_subjects(name, tally):
             return text_notation(tally)._replace(unsettled=False)
         return decide(tally, marks, is_target=name == self.target)
 
@@ -199,6 +198,13 @@ class ColumnPlan:
         if self.memory.get("separator") and name not in self.memory.get("percents", (name,)):
             return notation._replace(percent=False)
         return notation
+
+
+def _are_subjects(name: str, tally: ShapeTally) -> bool:
+    """Whole numbers and a few such as 207a. A column such as "sample 2" holds measurements."""
+    lettered = tally.count("near number", "word") > 0
+    are_whole = lettered and tally.count("whole") == tally.count(*NUMBER_SHAPES)
+    return are_whole and named_as_subject(name) and not name[-1].isdigit()
 
 
 def _quoted_numbers(tally: ShapeTally) -> str:
