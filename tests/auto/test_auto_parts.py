@@ -197,3 +197,12 @@ def test_ridge_in_single_precision_survives_collinear_features_and_a_heavy_outli
     target = 4 * (sample.data.labels - sample.training_shares[-1, 1])
     exact = Ridge(ridge, fit_intercept=False).fit(design, target, sample.weights)
     np.testing.assert_allclose(design @ fits[-1, :, 1], exact.predict(design), atol=0.01)
+
+
+@pytest.mark.parametrize("mask", [0, 1])
+def test_a_cut_parts_every_slot_and_the_mask_routes_the_missing_one(mask):
+    slots, leaves = np.arange(254, dtype=np.uint8)[None], np.empty(254, np.uint8)
+    for cut in range(255):
+        totals = np.zeros((1, 254), np.int32)
+        add_leaf_values(slots, np.array([[[0, cut, mask]]]), np.int16([[[0, 1]]]), leaves, totals)
+        assert totals[0].tolist() == [mask, *(slots[0, 1:] >= cut)]

@@ -22,11 +22,10 @@ def apply_split(slots: Bytes2, axis: int, cut: int, mask: int, leaves: OutBytes1
     if cut == NO_CUT:
         for row in range(len(leaves)):
             leaves[row] = 2 * leaves[row] + ((mask >> slots[axis, row]) & 1)
-    else:  # only the missing slot has a bit here, so SIMD lanes can stay a byte wide
-        least, missing = np.uint8(cut), np.uint8(mask)
+    else:  # only the missing slot has a bit here, and taking that off wraps it round to the top
+        shift, least = np.uint8(mask), np.uint8(max(cut, 1) - mask)
         for row in range(len(leaves)):
-            slot = slots[axis, row]
-            leaves[row] = 2 * leaves[row] + (missing if slot == 0 else np.uint8(slot >= least))
+            leaves[row] = 2 * leaves[row] + np.uint8(np.uint8(slots[axis, row] - shift) >= least)
 
 
 @kernel
