@@ -113,8 +113,8 @@ def _best(candidates: Iterable[tuple[T, Floats, float]], trial: Labelled) -> T:
 def _error(values: Floats, trial: Labelled) -> float:
     """The least cross-validated sum of squares of a ridge regression, over that of the prior.
 
-    With G the inverse of the rows' kernel plus the ridge, a fold's residuals are solve(G[fold,
-    fold], (G y)[fold]). A large constant in the kernel frees the intercept.
+    With H the hat matrix, a fold's residuals are solve(I - H[fold, fold], (y - H y)[fold]). A large
+    constant column frees the intercept.
     """
     targets = np.equal.outer(trial.labels, np.unique(trial.labels)).astype(float)
     if trial.folds is None or targets.shape[1] < 2:
@@ -124,13 +124,23 @@ def _error(values: Floats, trial: Labelled) -> float:
     points = np.where(present, values, 0.0)
     points -= present * ratio(points.sum(axis=0), present.sum(axis=0))
     points *= ratio(1.0, np.sqrt(np.square(points).mean(axis=0) * points.shape[1]))
-    variances, axes = np.linalg.eigh(points @ points.T + 100)
+    variances, scores = _principal_scores(np.c_[points, np.full(len(points), 10.0)])
     inverses = 1 / (variances + len(points) * RIDGES[:, None])
-    along, errors = axes.T @ targets, np.zeros(len(RIDGES))
-    for fold in range(trial.fold_count):
-        scaled = (own := axes[trial.folds == fold]) * inverses[:, None]
-        errors += np.square(np.linalg.solve(scaled @ own.T, scaled @ along)).sum(axis=(1, 2))
+    along, errors = scores.T @ targets, np.zeros(len(RIDGES))
+    for rows in trial.folds == np.arange(trial.fold_count)[:, None]:
+        scaled = (own := scores[rows]) * inverses[:, None]
+        left = np.eye(len(own)) - scaled @ own.T, targets[rows] - scaled @ along
+        errors += np.square(np.linalg.solve(*left)).sum(axis=(1, 2))
     return float(errors.min() / np.square(targets).sum())
+
+
+def _principal_scores(points: Floats) -> tuple[Floats, Floats]:
+    """The squared singular values, and rows x axes of scores, from the smaller Gram matrix."""
+    if len(points) > points.shape[1]:
+        variances, axes = np.linalg.eigh(points.T @ points)
+        return variances, points @ axes
+    variances, axes = np.linalg.eigh(points @ points.T)
+    return variances.clip(0), axes * np.sqrt(variances.clip(0))
 
 
 def _spectrum(run: range, curves: Floats, method: str | None) -> Spectrum:
