@@ -154,6 +154,9 @@ def test_models_are_compared_and_tested_against_chance(shell, table):
         ("predict data.csv data.csv", "not a bayesift model"),
         ("predict m.bayes data.csv", "Cannot open the model"),
         ("predict m.bayes data.csv -o data.csv", "would be overwritten"),
+        ("predict m.bayes new.csv --labels data.csv -o data.csv", "would be overwritten"),
+        ("fit new.csv --labels data.csv --target kind -o data.csv", "would be overwritten"),
+        ("merge a.bayes b.bayes -o -", "cannot go to standard output"),
     ],
 )
 def test_a_mistake_gives_a_message_and_loses_nothing(shell, table, line, message):

@@ -70,7 +70,7 @@ class TreeBoosting(Component):
         if model := stacker.shared(for_many_levels):
             self.rows, self.start = min(self.rows, model.rows), model.evidence[1]
             self.rival = model.evidence[:, :, :validation].sum(axis=0)
-        parts = _held_out(sample)
+        parts = _held_out_parts(sample)
         search = _search(self.bin_mapper, self.rows, len(parts) * len(sample.prior))
         scores = stacker.shared(ColumnTables).chi_squared[: len(parts), self.positions]
         randoms = map(np.random.default_rng, self.random.integers(2**63, size=len(parts)))
@@ -202,7 +202,7 @@ def _merged(rows: Array) -> Bytes:
     return merged
 
 
-def _held_out(sample: TrainingSample) -> list[Array]:
+def _held_out_parts(sample: TrainingSample) -> list[Array]:
     """The validation rows that each ensemble holds out. Where they and their units are a small
     part of the sample, fewer ensembles than folds leave each enough to learn from."""
     rows, folds = np.arange(len(sample.validation_weights)), sample.data.fold_count

@@ -38,9 +38,8 @@ class DateEffects(Component):
         if not (sample.dates.size and sample.validation_weights.any()):
             return None
         classes = len(sample.prior)
-        self.classes = np.argsort(-sample.prior, kind="stable")[
-            : MOST_CLASSES if classes > 2 else 1
-        ]
+        by_size = np.argsort(-sample.prior, kind="stable")
+        self.classes = by_size[: MOST_CLASSES if classes > 2 else 1]
         scores, weights = stacker.scores(stacker.full_weights()), sample.validation_weights
         lines = [*map(Timeline, dates := range(sample.dates.shape[1]))]
         lines += [Timeline(at, axis) for axis in _partners(stacker) for at in dates[:MOST_PARTNERS]]
@@ -104,10 +103,8 @@ class DateEffects(Component):
 
 def _partners(stacker: Stacker) -> list[Axis]:
     """Coarse axes for the columns that tell most alone."""
-    schema, scores = (
-        stacker.sample.data.schema,
-        stacker.shared(ColumnTables).chi_squared.sum(axis=0),
-    )
+    schema = stacker.sample.data.schema
+    scores = stacker.shared(ColumnTables).chi_squared.sum(axis=0)
     axes = [axis for axis in stacker.sample.axes(STRATA) if 2 < axis.size <= MOST_SLOTS]
     return sorted(axes, key=lambda axis: -scores[axis.column(schema)])[:MOST_PARTNERS]
 

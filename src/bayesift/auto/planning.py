@@ -79,7 +79,7 @@ def _suspended(stacker: Stacker, waiting: Sequence[Component], request: Request)
 
 
 def _prior_alone(stacker: Stacker) -> Plan:
-    return Plan((), held_out=_held_out(stacker.sample, stacker.scores({})))
+    return Plan((), held_out=_validation_scores(stacker.sample, stacker.scores({})))
 
 
 def _stacked(stacker: Stacker) -> Plan:
@@ -105,7 +105,7 @@ def _stacked(stacker: Stacker) -> Plan:
     }
     power = prior_power(sample.shares, sample.units, believed)
     priors = shares_of(sample.shares**power) if power < 1 else None
-    held_out = _held_out(sample, scores + offsets[:, None])
+    held_out = _validation_scores(sample, scores + offsets[:, None])
     if tables is None:
         return Plan((), apart, offsets, details=details, priors=priors, held_out=held_out)
     columns = float(sample.weights.mean()), tables.weights(weights), tables.weights(fallback)
@@ -185,7 +185,7 @@ def _lines(stacker: Stacker, weights: Weights) -> tuple[tuple[str, float, float]
     return tuple(sorted(lines, key=lambda line: -line[2]))
 
 
-def _held_out(sample: TrainingSample, scores: Floats) -> HeldOut:
+def _validation_scores(sample: TrainingSample, scores: Floats) -> HeldOut:
     """From classes x validation rows. If none has weight, all stand with the prior alone."""
     rows, weights = np.flatnonzero(sample.validation_weights), sample.validation_weights
     if not len(rows):

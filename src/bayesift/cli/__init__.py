@@ -16,6 +16,9 @@ from bayesift.cli.stopping import restore_signals, stop_on_signals
 from bayesift.errors import InputError, Notice
 from bayesift.report.terminal import tell
 
+# New objects between two searches for cycles: more than all the imports of a command make.
+GARBAGE_OBJECTS = 1_000_000
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake gives a message and status 2."""
@@ -24,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         stop_on_signals(bars.erase)
         # Imports make many objects and no garbage. Searching them, on the way and again at exit,
         # would take a third of a short run.
-        gc.set_threshold(50_000, 20, 100)
+        gc.set_threshold(GARBAGE_OBJECTS)
         atexit.register(gc.freeze)
     from bayesift.cli.application import make_application
 

@@ -6,9 +6,13 @@ from typer import Argument
 
 from bayesift.cli.help import Purpose
 from bayesift.cli.options import (
+    By,
     DecisionOptions,
     FileOptions,
+    Identifiers,
     Json,
+    ModelFile,
+    Report,
     Scheduler,
     ThresholdOptions,
     option,
@@ -20,7 +24,7 @@ from bayesift.report.terminal import show, show_json, tell
 
 def assess(
     *,
-    model: Annotated[str, Argument(help="A file that `bayesift fit` wrote.", metavar="MODEL")],
+    model: ModelFile,
     data: Annotated[list[str], Argument(help="New rows, labelled or not.", metavar="DATA")],
     target: Annotated[
         str | None,
@@ -29,18 +33,10 @@ def assess(
     group: Annotated[
         str | None, option("The column of subjects, for intervals.", "COLUMN", under=Purpose.DATA)
     ] = None,
-    by: Annotated[
-        str | None,
-        option("Also score each value of this column.", "COLUMN", under=Purpose.VALIDATION),
-    ] = None,
+    by: By = None,
     point: ThresholdOptions,
-    report: Annotated[
-        str | None, option("Write a report to share.", "FILE.html", under=Purpose.OUTPUT)
-    ] = None,
-    identifiers: Annotated[
-        bool,
-        option("Let the report name its worst rows.", None, "--identifiers", under=Purpose.OUTPUT),
-    ] = False,
+    report: Report = None,
+    identifiers: Identifiers = False,
     json: Json = False,
     decisions: DecisionOptions,
     scheduler: Scheduler = None,

@@ -9,10 +9,13 @@ from bayesift.cli.compiling import compiling_ahead
 from bayesift.cli.help import Purpose
 from bayesift.cli.options import (
     MODEL_HELP,
+    By,
     DecisionOptions,
     FileOptions,
+    Identifiers,
     Json,
     ModelOptions,
+    Report,
     Texts,
     ThresholdOptions,
     TrainingOptions,
@@ -48,24 +51,16 @@ def evaluate(
         str | None,
         option("Train on the past, and test on what follows.", "COLUMN", under=Purpose.VALIDATION),
     ] = None,
-    by: Annotated[
-        str | None,
-        option("Also score each value of this column.", "COLUMN", under=Purpose.VALIDATION),
-    ] = None,
+    by: By = None,
     point: ThresholdOptions,
     permutations: Annotated[
         int, option("Test against N shuffles of the labels.", "N", under=Purpose.VALIDATION)
     ] = 0,
-    report: Annotated[
-        str | None, option("Write a report to share.", "FILE.html", under=Purpose.OUTPUT)
-    ] = None,
+    report: Report = None,
     predictions: Annotated[
         str | None, option("Write each row's held-out answer.", "FILE", under=Purpose.OUTPUT)
     ] = None,
-    identifiers: Annotated[
-        bool,
-        option("Let the report name its worst rows.", None, "--identifiers", under=Purpose.OUTPUT),
-    ] = False,
+    identifiers: Identifiers = False,
     json: Json = False,
     calibrate: Annotated[
         bool,

@@ -3,11 +3,17 @@
 import sys
 from typing import Annotated, Any
 
-from typer import Argument
-
 from bayesift.atomic import replacing
 from bayesift.cli.help import Purpose
-from bayesift.cli.options import DecisionOptions, Priors, Texts, ThresholdOptions, option
+from bayesift.cli.options import (
+    Costs,
+    DecisionOptions,
+    ModelFile,
+    Priors,
+    Texts,
+    ThresholdOptions,
+    option,
+)
 from bayesift.cli.paths import check_output
 from bayesift.errors import InputError, suggestion
 from bayesift.progress import task
@@ -17,7 +23,7 @@ FORMATS = "sql", "onnx"
 
 def export(
     *,
-    model: Annotated[str, Argument(help="A file that `bayesift fit` wrote.", metavar="MODEL")],
+    model: ModelFile,
     to: Annotated[str, option("sql or onnx.", "FORMAT", under=Purpose.OUTPUT)],
     output: Annotated[
         str | None,
@@ -39,14 +45,7 @@ def export(
         Texts, option("Copy this column, such as a key.", "COLUMN", under=Purpose.SQL)
     ] = None,
     priors: Priors = None,
-    costs: Annotated[
-        Texts,
-        option(
-            "Such as yes:no=10. Other errors cost 1.",
-            "TRUTH:DECISION=COST,...",
-            under=Purpose.DECISIONS,
-        ),
-    ] = None,
+    costs: Costs = None,
     point: ThresholdOptions,
 ) -> None:
     """Write a model as an SQL query or an ONNX graph."""

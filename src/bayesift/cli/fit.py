@@ -15,7 +15,6 @@ from bayesift.cli.options import (
     TrainingOptions,
     option,
 )
-from bayesift.cli.paths import check_output
 from bayesift.errors import InputError
 from bayesift.progress import task
 from bayesift.report.terminal import tell
@@ -54,16 +53,12 @@ def fit(
     files: FileOptions,
 ) -> None:
     """Fit and calibrate a model on all rows, and save it."""
-    from bayesift.cli.saving import save
+    from bayesift.cli.saving import check_model_output, save
     from bayesift.cli.settings import decision_settings, make_recipes, training_table
     from bayesift.fitting.pipeline import train
     from bayesift.sources.opening import open_dataset
 
-    if output == "-":
-        raise InputError(
-            "A model cannot go to standard output. Give -o a name, such as model.bayes."
-        )
-    check_output(output, source.data or ())
+    check_model_output(output, [*(source.data or ()), files.labels])
     given = decision_settings(DecisionOptions(priors))
     recipe, *others = make_recipes([model] if model else None, settings, calibrate, **given)
     if others:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from bayesift.cli.help import Purpose
-from bayesift.cli.options import FileOptions, Json, Texts, option
+from bayesift.cli.options import FileOptions, Json, Keep, option
 from bayesift.progress import task
 from bayesift.report.terminal import show, show_json
 
@@ -19,14 +19,7 @@ def inspect(
     group: Annotated[
         str | None, option("The column of subjects.", "COLUMN", under=Purpose.DATA)
     ] = None,
-    keep: Annotated[
-        Texts,
-        option(
-            "Use a column that would be set aside, as an identifier is.",
-            "COLUMN",
-            under=Purpose.COLUMNS,
-        ),
-    ] = None,
+    keep: Keep = None,
     json: Json = False,
     files: FileOptions,
 ) -> None:

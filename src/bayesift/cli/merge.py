@@ -6,7 +6,6 @@ from typer import Argument
 
 from bayesift.cli.help import Purpose
 from bayesift.cli.options import Json, option
-from bayesift.cli.paths import check_output
 from bayesift.errors import InputError
 
 
@@ -19,13 +18,13 @@ def merge(
     json: Json = False,
 ) -> None:
     """Join models that were fitted apart, as if all their rows had been in one table."""
-    from bayesift.cli.saving import save
+    from bayesift.cli.saving import check_model_output, save
     from bayesift.fitting.merging import merge_models
     from bayesift.model.file import read_model
     from bayesift.recipes.catalogue import recipe_of
 
     if len(models) < 2:
         raise InputError("merge needs two model files or more. Name the others too.")
-    check_output(output, models)
+    check_model_output(output, models)
     fitted = [read_model(path) for path in models]
     save(merge_models(recipe_of(fitted[0]), fitted, models), output, json)

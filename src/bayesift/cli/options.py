@@ -32,6 +32,34 @@ Priors = Annotated[
         under=Purpose.DECISIONS,
     ),
 ]
+Costs = Annotated[
+    Texts,
+    option(
+        "Such as yes:no=10. Other errors cost 1.",
+        "TRUTH:DECISION=COST,...",
+        under=Purpose.DECISIONS,
+    ),
+]
+Keep = Annotated[
+    Texts,
+    option(
+        "Use a column that would be set aside, as an identifier is.",
+        "COLUMN",
+        under=Purpose.COLUMNS,
+    ),
+]
+Report = Annotated[
+    str | None, option("Write a report to share.", "FILE.html", under=Purpose.OUTPUT)
+]
+Identifiers = Annotated[
+    bool,
+    option("Let the report name its worst rows.", None, "--identifiers", under=Purpose.OUTPUT),
+]
+By = Annotated[
+    str | None,
+    option("Also score each value of this column.", "COLUMN", under=Purpose.VALIDATION),
+]
+ModelFile = Annotated[str, Argument(help="A file that `bayesift fit` wrote.", metavar="MODEL")]
 MODEL_HELP = f"One of {', '.join(MODELS)}. The default is {DEFAULT}."
 
 
@@ -102,14 +130,7 @@ class TrainingOptions:
         str | None,
         option("Keep rows with the same value here in one fold.", "COLUMN", under=Purpose.DATA),
     ] = None
-    keep: Annotated[
-        Texts,
-        option(
-            "Use a column that would be set aside, as an identifier is.",
-            "COLUMN",
-            under=Purpose.COLUMNS,
-        ),
-    ] = None
+    keep: Keep = None
     find_units: Annotated[
         bool,
         option(
@@ -244,14 +265,7 @@ class ThresholdOptions:
 @dataclass(frozen=True)
 class DecisionOptions:
     priors: Priors = None
-    costs: Annotated[
-        Texts,
-        option(
-            "Such as yes:no=10. Other errors cost 1.",
-            "TRUTH:DECISION=COST,...",
-            under=Purpose.DECISIONS,
-        ),
-    ] = None
+    costs: Costs = None
     error_rate: Annotated[
         float | None,
         option(

@@ -13,6 +13,7 @@ from bayesift.cli.options import (
     DecisionOptions,
     FileOptions,
     Json,
+    ModelFile,
     Scheduler,
     Texts,
     ThresholdOptions,
@@ -25,7 +26,7 @@ from bayesift.progress import task
 
 def predict(
     *,
-    model: Annotated[str, Argument(help="A file that `bayesift fit` wrote.", metavar="MODEL")],
+    model: ModelFile,
     data: Annotated[list[str], Argument(help="The rows to classify.", metavar="DATA")],
     output: Annotated[
         str | None,
@@ -58,7 +59,7 @@ def predict(
 
     if json and output:
         raise InputError("--json prints to standard output. For a file, give -o FILE.jsonl.")
-    check_output(output, [model, *data])
+    check_output(output, [model, *data, files.labels])
     policy = Policy.of(read_model(model), **decision_settings(decisions), **vars(point))
     options = vars(files) | {"scheduler": scheduler}
     with closing(Predictor(policy, explain, carry or []).run(data, options)) as answers:
@@ -77,4 +78,4 @@ def _print_json(blocks: Iterator[Any]) -> None:
         if block.height:
             sys.stdout.write(opening + block.write_json()[1:-1])
             opening = ","
-    print("]", flush=True)
+    print("]" if opening == "," else "[]", flush=True)

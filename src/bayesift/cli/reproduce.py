@@ -4,7 +4,7 @@ from typing import Annotated
 
 from bayesift.cli.compiling import compiling_ahead
 from bayesift.cli.help import Purpose
-from bayesift.cli.options import option
+from bayesift.cli.options import Report, option
 from bayesift.cli.paths import check_output
 from bayesift.progress import task
 from bayesift.report.terminal import show, tell
@@ -17,9 +17,7 @@ def reproduce(
         str | None,
         option("A folder with the UCI files, or a diabetes table.", "FOLDER", under=Purpose.DATA),
     ] = None,
-    report: Annotated[
-        str | None, option("Write a report to share.", "FILE.html", under=Purpose.OUTPUT)
-    ] = None,
+    report: Report = None,
 ) -> None:
     """Repeat the Wine tutorial and the PCA-NBC paper, with their figures beside ours."""
     from bayesift.reproduce.experiments import as_sections, run_experiments, write_page

@@ -1,9 +1,21 @@
-"""How `fit` and `merge` end."""
+"""How `fit` and `merge` save a model."""
 
+from collections.abc import Iterable
+
+from bayesift.cli.paths import check_output
+from bayesift.errors import InputError
 from bayesift.model.description import describe_model, model_sections
 from bayesift.model.file import write_model
 from bayesift.model.model import Model
 from bayesift.report.terminal import show, show_json
+
+
+def check_model_output(output: str, inputs: Iterable[str | None]) -> None:
+    if output == "-":
+        raise InputError(
+            "A model cannot go to standard output. Give -o a name, such as model.bayes."
+        )
+    check_output(output, inputs)
 
 
 def save(model: Model, output: str, json: bool) -> None:

@@ -1,8 +1,8 @@
 """Loops for level effects: the sums that a Newton step needs, and the step itself.
 
-A table gives each row a cell. A row's effect is its cell's value
-times its `factors` entry, or the value itself if there are no factors. `odds` are those of one
-class against the rest, `weights` are the rows', and `hits` the same where the row has that class.
+A table gives each row a cell. A row's effect is its cell's value times its `factors` entry, or the
+value itself if there are no factors. `odds` are those of one class against the rest, `weights` are
+the rows', and `hits` the same where the row has that class.
 """
 
 import numpy as np

@@ -17,12 +17,13 @@ class FewLevelEffects(Component):
 
     def cross_fit(self, stacker: Stacker) -> Floats | None:
         model = stacker.shared(for_many_levels)
-        if (model := model if self.many_levels else model or for_missed_pairs(stacker)) is None:
+        if model is None and not self.many_levels:
+            model = for_missed_pairs(stacker)
+        if model is None:
             return None
         self.model, self.tables = model, model.many_levels == self.many_levels
-        return model.evidence[
-            int(self.many_levels), :, : len(self.sample.validation_weights)
-        ].astype(np.float64)
+        rows = len(self.sample.validation_weights)
+        return model.evidence[int(self.many_levels), :, :rows].astype(np.float64)
 
     def form(self, weight: float) -> None:
         """None, since the effects are first taken to all the training rows."""
