@@ -60,7 +60,8 @@ def test_trees_score_the_same_as_plain_python(fitted):
     arguments = form.bin_mapper.read(block[:9]), form.splits, form.values, np.empty(9, np.uint8)
     compiled, plain = np.zeros((2, 3, 9), np.int32)
     add_leaf_values(*arguments, compiled)
-    add_leaf_values.__wrapped__(*arguments, plain)
+    with np.errstate(over="ignore"):  # as wherever a kernel runs as plain Python
+        add_leaf_values.__wrapped__(*arguments, plain)
     np.testing.assert_array_equal(plain, compiled)
 
 

@@ -88,7 +88,7 @@ class Ensemble:
         data = self.slots, search.sizes, search.unordered, self.labels, self.weights
         settings = _searched_rows(rows), rows >= EXACT_ROWS, np.minimum(rates, MOST_RATE), ridge
         written = self.shares, self.splits[trees], self.gains[trees], self.values[trees]
-        boosting.grow_trees(*data, *draws, *settings, *written)
+        boosting.grow_trees(*(data + draws + settings + written))
         chosen, self.count = self.splits[trees, :, 0].ravel(), trees.stop
         self.chances += 0.1 * np.bincount(chosen, minlength=len(self.chances))
         evidence: Floats = np.log(self.shares[:, rows:] / self.prior)

@@ -78,4 +78,4 @@ def _print_json(blocks: Iterator[Any]) -> None:
         if block.height:
             sys.stdout.write(opening + block.write_json()[1:-1])
             opening = ","
-    print("]" if opening == "," else "[]", flush=True)
+    print("]", flush=True)

@@ -218,7 +218,7 @@ def choose_splits(
         best, last, ready, missing_last = -np.inf, -1, 0, int(draws[at, 1] < 0.5)
         for attempt in range(tries.shape[1] + exact):
             again = attempt == tries.shape[1]
-            axis = splits[at, 0] if again else np.int64(tries[at, attempt])
+            axis = splits[at, 0] if again else tries[at, attempt]
             width = (sizes[axis] - 1) // SEARCH_BINS * (not unordered[axis]) + 1
             if width > 1 if again else axis != last:
                 last, offset, most = axis, int(draws[at, 0] * width), 255
