@@ -13,7 +13,8 @@ from bayesift.compute.oblivious_trees import add_leaf_values
 UNIT = 1 / 1024  # leaf values are whole multiples of it
 # The learning rate rises with each tree. Noisy data stop early, and so take only short steps.
 FIRST_RATE, RATE_RISE, MOST_RATE = 0.12, 0.0015, 0.42
-LEAST_CANDIDATES, CANDIDATE_ROWS = 5, 6000  # columns tried for a split; rows earn as many again
+# Columns tried for a split. So many rows earn one more, up to twice the least or half the columns.
+LEAST_CANDIDATES, CANDIDATE_ROWS = 5, 6000
 EXACT_ROWS = 5000  # with fewer, the best of a few cuts at random is the safer choice
 RIDGE_ROWS, MOST_RIDGE = 1400, 30  # a leaf's prior precision is 1 for so many rows, up to a bound
 
@@ -98,7 +99,7 @@ class Ensemble:
         """Trees x splits x a few axes, by systematic sampling in proportion to their chances."""
         reach = self.chances.cumsum()
         count = LEAST_CANDIDATES + min(len(self.labels) // CANDIDATE_ROWS, LEAST_CANDIDATES)
-        count = max(count, math.isqrt(len(reach)) // 2)
+        count = max(min(count, len(reach) // 2), LEAST_CANDIDATES, math.isqrt(len(reach)) // 2)
         steps = self.random.random((trees, self.search.depth, 1)) + np.arange(count)
         return ints(reach[:-1].searchsorted(steps * (reach[-1] / count)))
 

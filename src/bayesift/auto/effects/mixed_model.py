@@ -7,7 +7,7 @@ from bayesift.auto.component import Stacker
 from bayesift.auto.effects.backfitting import Backfit
 from bayesift.auto.effects.design import Design, EffectTable, has_rare_combinations
 from bayesift.auto.effects.posterior import Posterior
-from bayesift.auto.effects.search import has_missed_pair, search_tables
+from bayesift.auto.effects.search import SCREEN_GAIN, has_missed_pair, search_tables
 from bayesift.auto.sample import Budget, smoothed_shares
 from bayesift.auto.single_columns import ColumnTables
 from bayesift.compute.oblivious_trees import MASK_BITS
@@ -80,7 +80,9 @@ def for_missed_pairs(stacker: Stacker) -> MixedModel | None:
     # These rows may favour rare classes, which must not pass for a residual.
     own_shares = smoothed_shares(sample.validation_labels, sample.weights[:rows], len(sample.prior))
     scores = stacker.scores(stacker.full_weights()) + np.log(own_shares / sample.prior)[:, None]
-    _, shares = stacked_loss(scores, sample.validation_labels, sample.validation_weights)
+    loss, shares = stacked_loss(scores, sample.validation_labels, sample.validation_weights)
+    if loss < SCREEN_GAIN * sample.validation_weights.sum():  # no pair can gain more than is lost
+        return None
     design = Design(sample, stacker.shared(_axes)[:SCREENED_AXES], rows)
     return stacker.shared(MixedModel) if has_missed_pair(design, shares) else None
 
