@@ -181,7 +181,8 @@ def test_held_out_tables_equal_refitting(folds, tolerance):
     """The back-off's lift and overall shares still see a little of a row that is left out."""
     data = Labelled.of(*chained_levels(60, 0, 0.1)).in_folds(folds, 1 if folds is None else 3)
     term = Families.of([Axis.of(data.schema, at) for at in range(3)], [(0, 1, 2)], Smoother())
-    found, units = term.held_out_evidence(data, data), np.arange(60) if folds is None else folds
+    found = term.held_out_evidence(term.held_out(data), data).T
+    units = np.arange(60) if folds is None else folds
     expected = np.empty(found.shape)
     for row in range(60):
         others = data[np.flatnonzero(units != units[row])].in_folds(None)

@@ -6,7 +6,17 @@ of its member axes. Tables are taken in turn, so that each stays in the cache fo
 
 import numpy as np
 
-from bayesift.arrays import Floats1, Floats2, Ints1, Ints2, OutFloats1, OutFloats2, OutInts2
+from bayesift.arrays import (
+    Floats1,
+    Floats2,
+    Floats3,
+    Ints1,
+    Ints2,
+    OutFloats1,
+    OutFloats2,
+    OutFloats3,
+    OutInts2,
+)
 from bayesift.compute.kernel import inlined, kernel
 from bayesift.compute.scoring import exp, log
 
@@ -72,6 +82,28 @@ def add_place_values(
             for k in range(classes):
                 pair = values[p, k] + b * values[q, k]
                 out[row, k] += pair + c * values[r, k] + d * values[s, k]
+
+
+@kernel
+def add_held_out_values(
+    slots: Ints2,
+    members: Ints2,
+    strides: Ints2,
+    starts: Ints1,
+    runs: Ints1,
+    labels: Ints1,
+    values: Floats3,
+    work: OutInts2,
+    out: OutFloats3,
+) -> None:
+    """Add each table's value to out[runs[table], class, row]. `values` is 1 or 2 x classes x
+    places, of which the last serves a row's own class. `work` is 1 x rows."""
+    for table in range(len(members)):
+        _write_places(slots, members, strides, starts, table, work, 0)
+        for k in range(out.shape[1]):
+            for row in range(len(labels)):
+                own = np.uint32((len(values) - 1) * (labels[row] == k))
+                out[np.uint32(runs[table]), k, row] += values[own, k, np.uint32(work[0, row])]
 
 
 @inlined

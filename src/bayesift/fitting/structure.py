@@ -1,46 +1,43 @@
 """Which columns depend on which, within the classes."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise, zip_longest
 
 import numpy as np
 
 from bayesift.arrays import Array, Flags, Floats, ints, starts_of
 from bayesift.compute.searching import grow_forest, write_rank_scores
-from bayesift.compute.smoothing import add_log_likelihoods
 from bayesift.compute.summing import add_counts
 from bayesift.table.grid import Axis, Grid, GridLayout
 from bayesift.table.labelled import Labelled
 from bayesift.table.sampling import random_rows
-from bayesift.terms.semi_naive.marginal_counts import MarginalCounts, held_out
-from bayesift.terms.semi_naive.smoothing import Smoother, TableSmoother, batches
+from bayesift.terms.semi_naive.families import Family
+from bayesift.terms.semi_naive.held_out_tables import HeldOutTables
+from bayesift.terms.semi_naive.smoothing import batches
 
 AT_ONCE = 2**20  # the pair counts that are held at a time
 GROUP_VALUES, VALUES_A_ROW = 2**16, 256  # bounds on cells x classes in the table of one group
 LEAST_PARTNERS, PAIRS = 4, 256  # a column's likely links that are scored, and those of all columns
+TRIES = 4  # bounds the larger families that are scored, for each column
 SCREENING_ROWS = 4096  # bounds the rows that shortlist the links
 
 
-class Links:
+class Links(HeldOutTables):
     """Scores families of axes by the held-out log likelihood that the parents add to the child."""
 
-    def __init__(self, data: Labelled, axes: Sequence[Axis], smoother: Smoother) -> None:
-        self.data, self.axes, self._grid = data, axes, Grid.of_axes(axes)
-        self._slots, self._cells = self._grid.slots(data.block), data.cells
-        counts, every = self._counts(self._grid.layout), np.ones(len(axes), bool)
-        self._rows = counts.sum(axis=(0, 1))
-        self._smoothers = [
-            TableSmoother(smoother, MarginalCounts(self._grid, training, drop), every)
-            for training, _, drop in held_out(counts)
-        ]
-        self._alone = self._log_likelihoods(self._grid.layout, counts)
+    @cached_property
+    def _alone(self) -> Floats:
+        return self.log_likelihoods(self.grid.layout, self.margins)
 
     def gains(self, families: Array) -> Floats:
-        """In nats, for families x members of axes, child last."""
-        gains, layout = -self._alone[families[:, -1]], GridLayout.of(self._grid.sizes, families)
+        """In nats, for families x members of axes, child last, and then padded by -1."""
+        children = families[np.arange(len(families)), (families >= 0).sum(axis=1) - 1]
+        gains: Floats = -self._alone[children]
+        layout = GridLayout.of(self.grid.sizes, families)
         for run, _, part in batches(layout, math.prod(self.data.shape)):
-            gains[run] += self._log_likelihoods(part, self._counts(part))
+            gains[run] += self.log_likelihoods(part, self.counts(part))
         return gains.round(9)
 
     def pair_gains(self) -> Floats:
@@ -53,19 +50,6 @@ class Links:
         gains[likely] = self.gains(np.argwhere(likely))
         both: Floats = np.maximum(gains, gains.T)
         return both
-
-    def _counts(self, layout: GridLayout) -> Floats:
-        """Fold x class x place."""
-        counts = np.zeros((math.prod(self.data.shape), layout.starts[-1]))
-        layout.add_counts(self._slots, self._cells, self.data.kernel_weights, counts)
-        return counts.reshape(*self.data.shape, -1)
-
-    def _log_likelihoods(self, layout: GridLayout, counts: Floats) -> Floats:
-        """For each table, the held-out log likelihood of its child."""
-        sums = np.zeros(len(layout.members))
-        for smoother, (training, test, _) in zip(self._smoothers, held_out(counts), strict=True):
-            add_log_likelihoods(smoother.shares(layout, training), test, layout.starts, sums)
-        return sums
 
     def _likely_pairs(self) -> Flags:
         """Axes x axes: each with those most associated with it, and their spanning tree."""
@@ -89,14 +73,15 @@ class Links:
         labels = data.labels[rows]
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
         sizes, bounds = np.bincount(labels, weights), starts_of(np.bincount(labels)).tolist()
-        shares, roots = self._rows * (count / self._rows.sum()), np.sqrt(weights / sizes[labels])
+        totals = self.margins.sum(axis=(0, 1))
+        shares, roots = totals * (count / totals.sum()), np.sqrt(weights / sizes[labels])
         cosines = np.cos(np.outer([np.pi, 2 * np.pi], (shares.cumsum() - shares / 2) % 1))
         squares = np.zeros((2 * count, 2 * count))
         for size, (start, stop) in zip(sizes, pairwise(bounds), strict=True):
             if size:
                 scores, members = np.empty((2, count, stop - start)), rows[start:stop]
-                firsts = self._grid.starts
-                write_rank_scores(self._slots, members, firsts, cosines, roots[start:stop], scores)
+                firsts = self.grid.starts
+                write_rank_scores(self.slots, members, firsts, cosines, roots[start:stop], scores)
                 scores = scores.reshape(2 * count, -1)
                 correlations = scores @ scores.T
                 correlations *= correlations
@@ -173,25 +158,40 @@ def dependent_groups(links: Links, largest: int) -> list[list[int]]:
     data, axes, gains = links.data, links.axes, np.triu(links.pair_gains(), 1)
     pairs = np.argwhere(strong := gains > link_price(axes))[(-gains[strong]).argsort(kind="stable")]
     sizes = np.bincount(data.labels, data.weights)
-    most = min(GROUP_VALUES, VALUES_A_ROW * sizes.sum()) / np.count_nonzero(sizes)
+    most = float(min(GROUP_VALUES, VALUES_A_ROW * sizes.sum()) / np.count_nonzero(sizes))
+    slots = [axis.size for axis in axes]
+    known: dict[Family, bool] = {}
+
+    def fits(family: Family) -> bool:
+        return len(family) <= largest and math.prod([slots[at] for at in family]) <= most
+
+    while True:  # each round scores one more family of every group, all together
+        groups, wanted = _grown(pairs.tolist() * (largest > 1), fits, known, TRIES * len(axes))
+        if not wanted:
+            return groups
+        better = links.gains(np.array([*zip_longest(*wanted, fillvalue=-1)]).T) > 0
+        known.update(zip(wanted, better.tolist(), strict=True))
+
+
+def _grown(
+    pairs: list[list[int]], fits: Callable[[Family], bool], known: dict[Family, bool], tries: int
+) -> tuple[list[list[int]], list[Family]]:
+    """The groups, if the `known` families decide them, and the families to be scored first."""
     groups: list[list[int]] = []
     homes: dict[int, list[int]] = {}
-    tried: set[tuple[int, ...]] = set()
-    for one, other in pairs.tolist():
-        if largest < 2 or (one in homes and other in homes):
-            continue
+    wanted: dict[int, Family] = {}  # by the first member
+    tried: set[Family] = set()
+    for one, other in pairs:
         if one not in homes and other not in homes:
             groups.append([one, other])
             homes[one] = homes[other] = groups[-1]
-            continue
-        group, new = (homes[one], other) if one in homes else (homes[other], one)
-        members = (*group, new)
-        cells = math.prod(axes[at].size for at in members)
-        if len(members) > largest or cells > most or members in tried:
-            continue
-        if len(tried) < 4 * len(axes):
-            tried.add(members)
-            if links.gains(np.array([members]))[0] > 0:
-                group.append(new)
-                homes[new] = group
-    return groups
+        elif one not in homes or other not in homes:
+            group, new = (homes[one], other) if one in homes else (homes[other], one)
+            if group[0] not in wanted and len(tried) < tries and fits(family := (*group, new)):
+                tried.add(family)
+                if family not in known:
+                    wanted[group[0]] = family
+                elif known[family]:
+                    group.append(new)
+                    homes[new] = group
+    return groups, [*wanted.values()]

@@ -94,11 +94,13 @@ class LinkCandidates:
 
 class Structure(NamedTuple):
     """The `tables` of some columns, the `children` that they give the evidence of, and the
-    `details` that describe them. All other columns stand alone."""
+    `details` that describe them. All other columns stand alone. The `links` of a search serve
+    again to temper the tables."""
 
     tables: SmoothedTables
     children: list[Axis]
     details: dict[str, Any]
+    links: Links | None = None
 
 
 def _coarser(data: Labelled, axes: list[Axis], n_jobs: int | None) -> list[Axis]:
@@ -129,9 +131,9 @@ class LinkingRecipe(SemiNaiveRecipe):
         data, offsets = self._for_holding_out(data), None
         with serial_blas():
             candidates = LinkCandidates(self, data, smoother, bins)
-            tables, children, details = self._link(data, candidates)
+            tables, children, details, _ = structure = self._link(data, candidates)
             rest = candidates.all_but(children)
-            strength = self._strength(data, candidates, tables, rest)
+            strength = self._strength(data, candidates, structure, rest)
         if smoother.shrinkage != "auto" and self.priors is None:
             sizes = class_weights(data)  # the textbook adds alpha to the classes' counts too
             added = smoother.alpha * np.count_nonzero(sizes) / sizes.sum()
@@ -140,21 +142,22 @@ class LinkingRecipe(SemiNaiveRecipe):
         return Plan(terms, offsets=offsets, details=details)
 
     def _strength(
-        self, data: Labelled, candidates: LinkCandidates, tables: SmoothedTables, rest: list[Axis]
+        self, data: Labelled, candidates: LinkCandidates, structure: Structure, rest: list[Axis]
     ) -> float:
         """The factor for all the evidence, since columns repeat each other beyond their links."""
-        shares, linked = data.class_shares, bool(tables.grid.tables)
-        if tables.smoother.shrinkage != "auto" or shares.max() == 1 or not (rest or linked):
+        (tables, children, _, links), shares = structure, data.class_shares
+        if tables.smoother.shrinkage != "auto" or shares.max() == 1 or not (rest or children):
             return 1.0
-        counted = self._sample(data, MOST_ROWS)
+        counted = links.data if links else self._searched_rows(data, children)
         rows = self._sample(counted, TEMPERING_ROWS)
         contrasts = candidates.contrasts(rest, rows)
-        if linked:
-            contrasts += contrasts_of(tables.held_out_evidence(counted, rows).T, rows.labels)
+        if children:
+            evidence = tables.held_out_evidence(links or tables.held_out(counted), rows)
+            contrasts += contrasts_of(evidence, rows.labels)
         return HeldOutEvidence(contrasts, rows, shares).best_factor()
 
     def _searched_rows(self, data: Labelled, axes: Sequence[Axis]) -> Labelled:
-        return self._sample(data, min(MOST_ROWS, MOST_WORK // len(axes) ** 2))
+        return self._sample(data, min(MOST_ROWS, MOST_WORK // max(len(axes), 1) ** 2))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -179,20 +182,23 @@ class TreeAugmentedNaiveBayesRecipe(OneParentRecipe):
         axes, smoother = candidates.axes, candidates.smoother
         if smoother.shrinkage != "auto":  # the textbook's root is the first column
             axes = sorted(axes, key=lambda axis: axis.column(data.schema))
-        parents = spanning_forest(*self._gains(data, axes, smoother)) if len(axes) > 1 else []
+        parents, search = self._forest(data, axes, smoother) if len(axes) > 1 else ([], None)
         links = tuple((parent, child) for child, parent in enumerate(parents) if parent >= 0)
         names = candidates.names(axes)
         by_name: dict[str, str | None] = dict.fromkeys(data.schema.names)
         by_name.update((names[child], names[parent]) for parent, child in links)
         children = [axes[child] for _, child in links]
-        return Structure(Tree.of(axes, links, smoother), children, {"parents": by_name})
+        return Structure(Tree.of(axes, links, smoother), children, {"parents": by_name}, search)
 
-    def _gains(self, data: Labelled, axes: list[Axis], smoother: Smoother) -> tuple[Floats, float]:
-        """The gain of each link, and the least that makes one."""
+    def _forest(
+        self, data: Labelled, axes: list[Axis], smoother: Smoother
+    ) -> tuple[list[int], Links | None]:
+        """Each axis's parent or -1, and the links if they were scored on held-out rows."""
         rows, bic = self._searched_rows(data, axes), self.criterion == "bic"
         if self.criterion == "auto" and smoother.shrinkage == "auto":
-            return Links(rows, axes, smoother).pair_gains(), link_price(axes)
-        return information_gains(rows, axes, bic), 0.0 if bic else -np.inf
+            links = Links(rows, axes, smoother)
+            return spanning_forest(links.pair_gains(), link_price(axes)), links
+        return spanning_forest(information_gains(rows, axes, bic), 0.0 if bic else -np.inf), None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

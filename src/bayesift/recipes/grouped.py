@@ -17,12 +17,11 @@ class GroupedNaiveBayesRecipe(LinkingRecipe):
 
     def _link(self, data: Labelled, candidates: LinkCandidates) -> Structure:
         largest = check_count("max_size", self.max_size, 1, 12)
-        axes, smoother, groups = candidates.axes, candidates.smoother, []
-        if len(axes) > 1:
-            links = Links(self._searched_rows(data, axes), axes, smoother)
-            groups = dependent_groups(links, largest)
+        axes, smoother = candidates.axes, candidates.smoother
+        links = Links(self._searched_rows(data, axes), axes, smoother) if len(axes) > 1 else None
+        groups = dependent_groups(links, largest) if links else []
         # A joint table is a chain: each member given the class and the members before it.
         chains = [tuple(group[: at + 1]) for group in groups for at in range(1, len(group))]
         children = [axes[chain[-1]] for chain in chains]
         names = tuple(candidates.names([axes[at] for at in group]) for group in groups)
-        return Structure(Families.of(axes, chains, smoother), children, {"groups": names})
+        return Structure(Families.of(axes, chains, smoother), children, {"groups": names}, links)

@@ -10,7 +10,8 @@ import numpy as np
 
 from bayesift.arrays import Floats, ranges, starts_of
 from bayesift.compute.smoothing import add_margins
-from bayesift.forms.averaged import ABSENT, Averaged
+from bayesift.compute.tables import add_log_sums
+from bayesift.forms.averaged import ABSENT, TILE, Averaged
 from bayesift.forms.form import Form
 from bayesift.forms.lookup import Lookup
 from bayesift.forms.tree_network import LEAST_SHARE, TreeNetwork
@@ -19,7 +20,8 @@ from bayesift.stats.summary import Summary
 from bayesift.table.grid import Axis, Grid, GridLayout
 from bayesift.table.labelled import Labelled
 from bayesift.terms.semi_naive.columns import Columns, GridCounts
-from bayesift.terms.semi_naive.marginal_counts import MarginalCounts, held_out
+from bayesift.terms.semi_naive.held_out_tables import HeldOutTables
+from bayesift.terms.semi_naive.marginal_counts import MarginalCounts
 from bayesift.terms.semi_naive.smoothing import Smoother, TableSmoother
 from bayesift.terms.term import Estimate
 
@@ -38,27 +40,26 @@ class SmoothedTables(GridCounts):
             return [Estimate(())] * len(summary)
         return [Estimate((self._form(counts),)) for counts in statistic.counts]
 
-    def held_out_evidence(self, data: Labelled, rows: Labelled) -> Floats:
-        """Rows x classes for some `rows` of `data`, each from tables without it or its fold."""
-        classes = len(data.classes)
-        evidence = np.zeros((len(rows), classes))
-        for fold, (counts, _, drop) in enumerate(held_out(self.summarize(data).counts)):
-            smoothing = _smoothing(self.grid, counts, self.smoother, drop)
-            values = smoothing.log_shares(self.grid.layout, counts)
-            members = np.arange(len(rows)) if drop else np.flatnonzero(rows.folds == fold)
-            sums = np.zeros((len(members), values.shape[1]))
-            self._reader(values).add_to(rows.block if drop else rows.block[members], sums)
-            is_label = rows.labels[members, None] == np.arange(classes)
-            evidence[members] = np.where(is_label, sums[:, -classes:], sums[:, :classes])
-        return evidence
+    def held_out(self, data: Labelled) -> HeldOutTables:
+        return HeldOutTables(data, self.grid.axes, self.smoother)
+
+    def held_out_evidence(self, tables: HeldOutTables, rows: Labelled) -> Floats:
+        """Classes x some `rows` of those in `tables`, each from tables without it or its fold."""
+        layout = tables.layout_of(self.grid)
+        return self._joined(tables.log_shares(layout, rows, self._length), rows)
 
     @abstractmethod
     def _form(self, counts: Floats) -> Form:
         """From classes x places of counts."""
 
-    def _reader(self, values: Floats) -> Lookup:
-        """The form that scores rows by places x classes of log shares, with nothing summed out."""
-        return Lookup(self.grid, values)
+    @property
+    def _length(self) -> int:
+        """The tables whose shares make one product."""
+        return len(self.grid.tables)
+
+    def _joined(self, products: Floats, rows: Labelled) -> Floats:
+        """Classes x rows of evidence, from the logs of products x classes x rows."""
+        return products.reshape(products.shape[1:])
 
 
 @dataclass(frozen=True)
@@ -128,19 +129,24 @@ class OneDependence(SmoothedTables):
         values[places] = self.roots.values(counts[:, places])
         values *= self.strength
         values[places[~counts[:, places].any(axis=0)]] = ABSENT
-        return self._reader(values)
-
-    def _reader(self, values: Floats) -> Averaged:
         values[self.grid.starts[: -1 : self._length]] = ABSENT
         return Averaged(self.grid, values, self._length)
 
+    def held_out(self, data: Labelled) -> HeldOutTables:
+        return HeldOutTables(data, self.grid.axes, self.smoother, len(self.roots.grid.axes))
+
+    def _joined(self, products: Floats, rows: Labelled) -> Floats:
+        products += ABSENT * (self.roots.grid.slots(rows.block) == 0)[:, None]
+        out = np.zeros(products.shape[1:])
+        add_log_sums(products.reshape(len(products), -1), np.empty((2, TILE)), out.reshape(-1))
+        return out
+
     @property
     def _length(self) -> int:
-        """The tables of each parent."""
         return len(self.grid.axes) - len(self.roots.grid.axes)
 
 
-def _smoothing(grid: Grid, counts: Floats, smoother: Smoother, drop: float = 0.0) -> TableSmoother:
+def _smoothing(grid: Grid, counts: Floats, smoother: Smoother) -> TableSmoother:
     """For a grid whose every axis is in some table, from its classes x places of counts."""
     (members, strides, starts), firsts = grid.layout, starts_of(grid.sizes)
     tables, positions = (each[::-1] for each in strides.nonzero())  # the first is the smallest
@@ -149,4 +155,4 @@ def _smoothing(grid: Grid, counts: Floats, smoother: Smoother, drop: float = 0.0
     parents[members[strides > 1]] = True
     margins = np.zeros((len(counts), firsts[-1]))
     add_margins(np.ascontiguousarray(counts), starts, homes, firsts, margins)
-    return TableSmoother(smoother, MarginalCounts(grid, margins, drop), parents)
+    return TableSmoother(smoother, MarginalCounts(grid, margins), parents)

@@ -64,18 +64,18 @@ class TableSmoother:
         """
         return self._normalized(layout, self._blurred(layout, counts), self.marginals.drop)
 
-    def log_shares(self, layout: GridLayout, counts: Floats) -> Floats:
-        """Places x classes of evidence, from classes x places of counts.
+    def both_shares(self, layout: GridLayout, counts: Floats) -> Floats:
+        """1 or 2 x classes x places: where a row is left out, for its rivals and for its class."""
+        shares = self._blurred(layout, counts)[None].repeat(1 + int(self.marginals.drop), axis=0)
+        for drop, table in enumerate(shares):
+            self._normalized(layout, table, drop)
+        return shares
 
-        Where a row is left out, the classes come twice: as its rivals, and then as its own.
-        """
-        drops = range(1 + int(self.marginals.drop))
-        values = np.empty((counts.shape[1], len(drops) * len(counts)))
-        for _, places, part in batches(layout, values.shape[1]):
-            shares = self._blurred(part, counts[:, places])
-            shares = np.concatenate([shares, shares]) if self.marginals.drop else shares
-            for drop in drops:
-                self._normalized(part, shares[drop * len(counts) :][: len(counts)], drop)
+    def log_shares(self, layout: GridLayout, counts: Floats) -> Floats:
+        """Places x classes of evidence, from classes x places of counts."""
+        values = np.empty(counts.shape[::-1])
+        for _, places, part in batches(layout, len(counts)):
+            shares = self.shares(part, counts[:, places])
             transpose(np.log(shares, out=shares), values[places])
         return values
 
