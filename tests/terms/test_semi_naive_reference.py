@@ -232,16 +232,18 @@ def literal_local_evidence(form, point):
     return form.strength * evidence, squares.min()
 
 
+@pytest.mark.parametrize("rows", [700, 3000], ids=["exhaustive", "k-d tree"])
 @pytest.mark.parametrize("outlier", [0, 1e4])
 @pytest.mark.parametrize("wanted", [1, 15, 5000])
-def test_the_neighbours_equal_a_literal_search(wanted, outlier):
+def test_the_neighbours_equal_a_literal_search(wanted, outlier, rows):
     """An outlier squeezes the other rows closer together than single precision can tell."""
-    X, y = mixed(700)
-    X = X.with_columns(pl.col("a", "b", "c") + pl.Series(outlier * (np.arange(700) == 5)))
-    weights = np.random.default_rng(0).integers(1, 4, 700)
+    X, y = mixed(rows)
+    X = X.with_columns(pl.col("a", "b", "c") + pl.Series(outlier * (np.arange(rows) == 5)))
+    weights = np.random.default_rng(0).integers(1, 4, rows)
     model = bs.LocalNaiveBayes(n_neighbors=wanted).fit(X, y, sample_weight=weights).model_
     (form,), block = model.forms, Labelled.of(mixed(20, seed=1)[0], y[:20], like=model.schema).block
     form.add_to(block, found := np.zeros((20, 3)))
+    assert bool(len(form._search._boxes)) == (rows > 2048)
     points = as_points(block, form.centre, form.scale).astype(float)
     expected, least = zip(*(literal_local_evidence(form, point) for point in points), strict=True)
     close(np.diff(found), np.diff(expected), 1e-4)

@@ -14,9 +14,11 @@ from bayesift.arrays import (
     OutFloats2,
     OutFloats3,
     OutInts1,
+    OutSingles1,
     OutSingles2,
     Singles1,
     Singles2,
+    Singles3,
 )
 from bayesift.compute.kernel import inlined, kernel
 from bayesift.compute.simd import (
@@ -33,10 +35,11 @@ from bayesift.compute.simd import (
     unless_nan,
 )
 
-WORD = 64  # the kept rows are padded to a multiple of the bits in a word
+WORD = 64  # kept rows in a tile: one for each bit of a word
 AT_ONCE = 32  # neighbours that stay in the cache from one SIMD vector of columns to the next
 LOOK_AHEAD = 12  # listed rows, whose values are asked for before they are needed
-TILE = 1024  # kept rows whose distances stay in the cache from one column to the next
+STRIP = 1024  # kept rows whose distances stay in the cache from one column to the next
+LEAST_GAP = 1e-4  # ends the halving of a first reach, where many boxes hold the point
 MEAN_ROWS, VARIANCE_ROWS = 0.5, 10.0  # pseudo-counts at the neighbourhood's mean and variance
 LEAST_VARIANCE, TAILS = 0.1, 6  # added to each variance; the Student-t's degrees of freedom
 
@@ -50,8 +53,8 @@ def finish_distances(
     `columns` is columns x kept rows, and each has a factor. A missing level there is a mismatch.
     """
     zero, one = np.float32(0), np.float32(1)
-    for first in range(0, out.shape[1], TILE):
-        rows = range(np.uint32(first), np.uint32(min(first + TILE, out.shape[1])))
+    for first in range(0, out.shape[1], STRIP):
+        rows = range(np.uint32(first), np.uint32(min(first + STRIP, out.shape[1])))
         for at in range(len(points)):
             for column in range(len(columns)):
                 value, factor = points[at, column], np.float32(factors[column])
@@ -67,9 +70,11 @@ def finish_distances(
 @kernel
 def add_local_evidence(
     points: Singles2,
-    distances: Singles2,
+    distances: OutSingles2,
     errors: Floats1,
     kept: Singles2,
+    columns: Singles2,
+    boxes: Singles3,
     labels: Ints1,
     weights: Floats1,
     rough_weights: Singles1,
@@ -78,6 +83,8 @@ def add_local_evidence(
     wanted: float,
     level_rows: float,
     minima: OutSingles2,
+    gaps: OutSingles1,
+    tiles: OutInts1,
     rows: OutInts1,
     near: OutFloats2,
     lines: OutFloats2,
@@ -88,15 +95,30 @@ def add_local_evidence(
 ) -> None:
     """Add the evidence of each point's columns, among its neighbours, to points x classes.
 
-    The `kept` rows are in the order of their classes, and padded to whole SIMD vectors, as the
-    points are. `distances` are right to within each point's error, but for a constant. They only
-    shortlist rows, which are then measured exactly. Also writes each point's least squared
+    The `kept` rows are padded to whole SIMD vectors, as the points are. `distances` are right to
+    within each point's error, but for a constant. They only shortlist rows, which are then measured
+    exactly. If the tiles have `boxes`, one line of distances is enough: it is filled here from the
+    `columns`, for the tiles within a point's reach. Also writes each point's least squared
     distance, and adds its neighbours' tapered weights to sizes[point, class]. The arguments from
     `minima` to `sums` are work space.
     """
     for at in range(len(points)):
-        count = _shortlist(distances[at], errors[at], rough_weights, wanted, minima, near, rows)
-        nearest[at] = _measure(points[at], kept, metric, numbers, rows[:count], lines, near)
+        point, rough = points[at], distances[at % len(distances)]
+        bound = _box_gaps(point, boxes, metric, minima.shape[1], gaps)
+        searched, reached = -1.0, 0
+        for group in range(minima.shape[1]):
+            minima[0, group], minima[1, group] = 1e30, 0.0
+        while True:
+            more = _list_tiles(gaps, searched, bound, tiles, reached)
+            if more == reached:
+                break
+            if len(boxes):
+                _tile_distances(point, columns, metric, numbers, tiles[reached:more], rough)
+            _update_minima(rough, rough_weights, tiles[reached:more], minima)
+            searched, reached = bound, more
+            bound = _bound(minima, errors[at], wanted, near)
+        count = _shortlist(rough, rough_weights, tiles[:reached], bound, rows)
+        nearest[at] = _measure(point, kept, metric, numbers, rows[:count], lines, near)
         start, listed = nearest[at] - 1e-12 * abs(nearest[at]) - 1e-6, 0
         for each in range(count):
             near[1, each] = weights[np.uint32(rows[each])]
@@ -105,7 +127,7 @@ def add_local_evidence(
             tapered = near[1, each] * (1 - (near[0, each] - start) * shrinking)
             rows[listed], near[1, listed] = rows[each], tapered
             listed += tapered > 0
-        _sum_by_class(points[at], kept, metric, labels, rows[:listed], near, sizes[at], sums)
+        _sum_by_class(point, kept, metric, labels, rows[:listed], near, sizes[at], sums)
         _summarize_whole(sums, sizes[at], numbers, lines)
         vague = np.nan  # the evidence of every class without weight
         for k in range(out.shape[1]):
@@ -117,41 +139,102 @@ def add_local_evidence(
 
 
 @inlined
-def _shortlist(
-    distances: Singles1,
-    error: float,
-    weights: Singles1,
-    wanted: float,
-    minima: OutSingles2,
-    near: OutFloats2,
-    rows: OutInts1,
-) -> int:
-    """List and count the rows with weight that may be within the bandwidth.
+def _box_gaps(
+    point: Singles1, boxes: Singles3, metric: Floats2, rows: int, gaps: OutSingles1
+) -> float:
+    """Write the least squared distance to each tile's box, and return one within which the tiles
+    hold little more than so many rows. `boxes` is columns x (low, high) x tiles."""
+    zero, limit = np.float32(0), np.float32(0)
+    for tile in range(len(gaps)):
+        gaps[tile] = zero
+    for j in range(len(boxes)):
+        value, factor, cap = point[j], np.float32(metric[0, j]), np.float32(metric[1, j])
+        for tile in range(len(gaps) if value == value else 0):
+            apart = max(boxes[j, 0, tile] - value, value - boxes[j, 1, tile], zero)
+            gaps[tile] += factor * min(apart * apart, cap)
+    for tile in range(len(gaps)):
+        limit += gaps[tile]
+    while limit > LEAST_GAP:
+        half, inside = limit * np.float32(0.5), 0
+        for tile in range(len(gaps)):
+            inside += gaps[tile] <= half
+        if inside * WORD < rows:
+            break
+        limit = half
+    return np.float64(limit)
 
-    The nearest row of each of many interleaved groups gives a bound on the bandwidth that few
-    other rows are inside. `minima` takes their distances and weights.
-    """
-    groups, least, count = minima.shape[1], np.inf, 0
-    for group in range(groups):
-        minima[0, group], minima[1, group] = 1e30, 0.0
-    for first in range(0, len(weights), groups):
-        for group in range(min(groups, len(weights) - first)):
-            distance = distances[np.uint64(first + group)]
-            weight = weights[np.uint64(first + group)]
+
+@inlined
+def _list_tiles(gaps: Singles1, low: float, high: float, tiles: OutInts1, count: int) -> int:
+    """Add the tiles with low < gap <= high to a list of `count`, and return its new length."""
+    for tile in range(len(gaps)):
+        tiles[np.uint64(count)] = tile
+        count += 1 if low < gaps[tile] <= high else 0
+    return count
+
+
+@inlined
+def _tile_distances(
+    point: Singles1,
+    columns: Singles2,
+    metric: Floats2,
+    numbers: int,
+    tiles: Ints1,
+    out: OutSingles1,
+) -> None:
+    """As `_measure`, in single precision, for the rows of some tiles."""
+    for tile in tiles:
+        for bit in range(WORD):
+            out[np.uint64(tile * WORD + bit)] = 0
+    for j in range(len(columns)):
+        value, factor, cap = point[j], np.float32(metric[0, j]), np.float32(metric[1, j])
+        unknown = np.float32(value * value + 1 if j < numbers else 1)
+        for each in range(len(tiles) if value == value else 0):
+            first = tiles[each] * WORD
+            for bit in range(WORD):
+                apart = columns[j, np.uint64(first + bit)] - value
+                square = min(apart * apart, cap) if apart == apart else unknown
+                out[np.uint64(first + bit)] += factor * square
+
+
+@inlined
+def _update_minima(
+    distances: Singles1, weights: Singles1, tiles: Ints1, minima: OutSingles2
+) -> None:
+    """Keep the distance and weight of the nearest row with weight, in many interleaved groups."""
+    first = 0
+    for tile in tiles:
+        for bit in range(WORD):
+            row, group = np.uint64(tile * WORD + bit), np.uint64(first + bit)
+            distance, weight = distances[row], weights[row]
             best, its_weight = minima[0, group], minima[1, group]
             nearer = (distance < best) & (weight > 0)
             minima[0, group] = distance if nearer else best
             minima[1, group] = weight if nearer else its_weight
+        first = first + WORD if first + WORD < minima.shape[1] else 0
+
+
+@inlined
+def _bound(minima: Singles2, error: float, wanted: float, near: OutFloats2) -> float:
+    """A distance beyond the bandwidth, that few rows but the groups' nearest are inside."""
+    groups, least = minima.shape[1], np.inf
     for group in range(groups):
         near[0, group], near[1, group] = minima[0, group], minima[1, group]
     for group in range(groups):
         least = near[0, group] if near[0, group] < least else least
-    start = least - 2 * error
-    bound = np.float32(start + _bandwidth(near, groups, start, wanted) + 2 * error)
-    for first in range(0, len(weights), WORD):
-        inside = np.uint64(0)
+    return least + _bandwidth(near, groups, least - 2 * error, wanted)
+
+
+@inlined
+def _shortlist(
+    distances: Singles1, weights: Singles1, tiles: Ints1, bound: float, rows: OutInts1
+) -> int:
+    """List and count the tiles' rows that have weight and are within the bound."""
+    count, limit = 0, np.float32(bound)
+    for tile in tiles:
+        first, inside = tile * WORD, np.uint64(0)
         for bit in range(WORD):
-            inside |= np.uint64(distances[np.uint64(first + bit)] <= bound) << np.uint64(bit)
+            inside |= np.uint64(distances[np.uint64(first + bit)] <= limit) << np.uint64(bit)
         while inside:
             rest = inside & (inside - np.uint64(1))
             rows[count] = row = first + (np.float64(inside ^ rest).view(np.int64) >> 52) - 1023
