@@ -15,7 +15,7 @@ from bayesift.compute import kernel
 
 def test_the_helper_takes_modules_that_have_kernels():
     for name in LATE_MODULES:
-        assert kernel._loaders[importlib.import_module(f"bayesift.compute.{name}").__name__]
+        assert kernel._loaders[importlib.import_module(name).__name__]
 
 
 def test_a_first_run_starts_one_helper_and_ends_it_and_a_later_run_starts_none(tmp_path):

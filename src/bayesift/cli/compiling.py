@@ -14,11 +14,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from subprocess import DEVNULL, PIPE
 
-# Modules of `compute`, in the order in which the helper takes them.
-LATE_MODULES = (
-    *("boosting", "tallying", "backfitting", "scatter", "summing"),
-    *("curves", "smoothing", "neighbours", "message_passing", "searching"),
-)
+# The helper takes those that the command's models have imported, in this order.
+LATE_MODULES = [
+    f"bayesift.compute.{name}"
+    for name in (
+        *("boosting", "smoothing", "searching", "tallying", "backfitting"),
+        *("scatter", "summing", "curves", "neighbours", "message_passing"),
+    )
+]
 
 
 @contextmanager
@@ -31,15 +34,16 @@ def compiling_ahead() -> Iterator[None]:
 
         def start() -> None:
             kernel.on_cache_miss = None
+            late = [name for name in LATE_MODULES if name in sys.modules]
             with suppress(OSError):
-                if cores() > 1:
-                    line = sys.executable, "-P", "-m", __name__
+                if late and cores() > 1:
+                    line = sys.executable, "-P", "-m", __name__, *late
                     helper = stack.enter_context(
                         subprocess.Popen(line, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
                     )
                     stack.callback(helper.kill)
                     assert helper.stdout is not None
-                    kernel.awaited[f"bayesift.compute.{LATE_MODULES[0]}"] = helper.stdout.readline
+                    kernel.awaited[late[0]] = helper.stdout.readline
 
         kernel.on_cache_miss = start
         try:
@@ -59,6 +63,6 @@ if __name__ == "__main__":
     from bayesift.compute.kernel import compile_module
 
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    for name in LATE_MODULES:
-        compile_module(importlib.import_module(f"bayesift.compute.{name}"))
+    for name in sys.argv[1:]:
+        compile_module(importlib.import_module(name))
         print(name, flush=True)
