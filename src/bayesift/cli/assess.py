@@ -18,8 +18,8 @@ from bayesift.cli.options import (
     option,
 )
 from bayesift.cli.paths import check_output
+from bayesift.cli.presenting import present
 from bayesift.progress import task
-from bayesift.report.terminal import show, show_json, tell
 
 
 def assess(
@@ -50,14 +50,4 @@ def assess(
     options: dict[str, Any] = vars(files) | decision_settings(decisions) | {"scheduler": scheduler}
     with task("Assessing"):
         seen = assess_model(model, data, target, groups=group, by=by, **vars(point), **options)
-    if report:
-        from bayesift.report.page import write_report
-
-        with task("Writing the report"):
-            write_report(seen, report, identifiers=identifiers)
-    if json:
-        show_json(seen.to_dict())
-    else:
-        show(seen.sections())
-    if report:
-        tell(f"Wrote {report}.")
+    present(seen, report, identifiers, json)

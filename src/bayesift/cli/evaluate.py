@@ -22,10 +22,11 @@ from bayesift.cli.options import (
     option,
 )
 from bayesift.cli.paths import check_output
+from bayesift.cli.presenting import present
 from bayesift.errors import InputError
 from bayesift.progress import task
 from bayesift.recipes.catalogue import MODELS
-from bayesift.report.terminal import show, show_json, tell
+from bayesift.report.terminal import tell
 
 
 @compiling_ahead()
@@ -99,17 +100,9 @@ def evaluate(
         best = result.best if isinstance(result, Comparison) else result
         with task("Writing the predictions"):
             best.write_predictions(predictions)
-    if report:
-        from bayesift.report.page import write_report
-
-        with task("Writing the report"):
-            write_report(result, report, identifiers=identifiers)
-    if json:
-        show_json(result.to_dict())
-    else:
-        show(result.sections())
-    for output in filter(None, (predictions, report)):
-        tell(f"Wrote {output}.")
+    present(result, report, identifiers, json)
+    if predictions:
+        tell(f"Wrote {predictions}.")
 
 
 def _check_predictions(path: str, report: str | None) -> None:
