@@ -144,7 +144,8 @@ def stream(options):
 
 
 def export(options):
-    """Seconds for no rows are those of planning, and the rate is that of the rows beyond it."""
+    """The seconds for one row are those of planning. The rate is that of the time beyond them, for
+    so many rows that it is at least thrice as long."""
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     import engines
 
@@ -152,13 +153,15 @@ def export(options):
     for path in options.paths:
         table, truth, tested = read_set(path, options.fold)
         model = bs.AutoBayes().fit(table.filter(~tested), truth[~tested])
-        for dialect, rows in (("duckdb", table), ("sqlite", table.head(2000))):
+        for dialect in ("duckdb", "sqlite"):
             query, spent = bs.to_sql(model, dialect=dialect), []
-            for some in (rows.head(1), rows):
-                connection, start = engines.connect(dialect, some), time.process_time()
+            while not spent or spent[-1] < 4 * spent[0]:
+                count = 500 * 4 ** len(spent) if spent else 1
+                connection = engines.connect(dialect, table[np.arange(count) % len(table)])
+                start = time.process_time()
                 connection.execute(f"SELECT SUM(p_0) FROM ({query}) AS scored").fetchall()
                 spent.append(time.process_time() - start)
-            rate = len(rows) / (spent[1] - spent[0])
+            rate = count / (spent[-1] - spent[0])
             print_row(
                 path.stem, dialect, f"{len(query) / 1e6:.1f}", f"{spent[0]:.1f}", f"{rate:,.0f}"
             )
