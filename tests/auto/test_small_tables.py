@@ -60,3 +60,15 @@ def test_groups_of_one_row_cost_nothing(shift):
         grouped, plain = bs.AutoBayes().fit(X, y, groups=groups), bs.AutoBayes().fit(X, y)
         changes.append(log_loss(grouped, *new) - log_loss(plain, *new))
     assert abs(np.mean(changes)) < 0.02
+
+
+def test_small_classes_keep_the_thin_directions_of_collinear_columns():
+    random = np.random.default_rng(0)
+    loadings = random.normal(size=(3, 10))
+    means = 0.03 * random.normal(size=(6, 10)) + 0.3 * random.normal(size=(6, 3)) @ loadings
+    y = np.arange(3000) % 6
+    spread = random.normal(size=(len(y), 3)) @ loadings + 0.03 * random.normal(size=(len(y), 10))
+    X = means[y] + spread * (1 + y[:, None] % 3)
+    tables = np.arange(450).reshape(5, 90)
+    losses = [log_loss(bs.AutoBayes().fit(X[rows], y[rows]), X[450:], y[450:]) for rows in tables]
+    assert np.mean(losses) < 1.47  # a diagonal covariance for each class gives 1.53

@@ -50,9 +50,9 @@ def least_error(model, X, known):
         guess = -np.linalg.solve(
             precision[known:, known:], precision[known:, :known] @ apart[:, :known].T
         )
-        errors.append(
-            np.sqrt(np.mean(((guess.T - apart[:, known:]) / features.scale[known:]) ** 2))
-        )
+        used = features.scale[known:] > 0
+        misses = (guess.T - apart[:, known:])[:, used] / features.scale[known:][used]
+        errors.append(np.sqrt(np.mean(misses**2)))
     return min(errors)
 
 

@@ -15,7 +15,7 @@ from bayesift.auto.feature_space import FeatureSpace
 from bayesift.auto.ridge import solve_ridged
 from bayesift.auto.sample import FEATURES, training_sums
 from bayesift.fitting.credence import class_units
-from bayesift.fitting.shareable import shareable_by_class
+from bayesift.fitting.shareable import shareable_in_shape_of, shareable_sum
 from bayesift.forms.discriminants import Discriminants, Quadratic
 
 # With so many features for each reduced one, a row's reduced point says little that is its own.
@@ -135,4 +135,5 @@ class PrefixMoments:
         if reduced.shape[1] * SLIGHT_RANK > space.active.sum():
             units = class_units(sample.unit_numbers[:rows], cells, folds * classes)
             units = training_sums(units.reshape(folds, classes))
-            self.scatter, self.summed_scatter = shareable_by_class(self.scatter, units)
+            self.summed_scatter = shareable_sum(self.scatter, units)
+            self.scatter = shareable_in_shape_of(self.summed_scatter, self.scatter, units)

@@ -9,7 +9,7 @@ import numpy as np
 from bayesift.arrays import Array, Flags, Floats, Ints, diagonals, ints, ratio, starts_of
 from bayesift.fitting.credence import unit_numbers
 from bayesift.fitting.randomized_pca import randomized_pca
-from bayesift.fitting.shareable import shareable_axes, shareable_by_class
+from bayesift.fitting.shareable import shareable_axes, shareable_scatter, shareable_sum
 from bayesift.forms.features import Features
 from bayesift.forms.gaussians import ClassGaussians
 from bayesift.model.conformal import ConformalQuantiles
@@ -207,7 +207,8 @@ def _covariances(residuals: Floats, classes: _Classes, ridge: Floats) -> Floats:
     rank, sizes, present = residuals.shape[2], classes.sizes[..., None, None], classes.sizes > 0
     runs = (residuals[:, classes.labels == k] for k in range(present.shape[1]))
     scatter = np.stack([run.swapaxes(1, 2) @ run for run in runs], axis=1)
-    scatter, summed = shareable_by_class(scatter, classes.units)
+    summed = shareable_sum(scatter, classes.units)
+    scatter = shareable_scatter(scatter, classes.units)
     rows, counts = np.maximum(classes.sizes.sum(axis=1), 1), np.maximum(present.sum(axis=1), 1)
     pooled = summed / np.maximum(rows - counts, 1)[:, None, None]
     covariances = (scatter + POOLED_ROWS * pooled[:, None]) / (sizes - 1 + POOLED_ROWS)

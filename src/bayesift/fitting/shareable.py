@@ -17,6 +17,7 @@ from bayesift.table.labelled import Labelled
 UNITS_A_FEATURE = 2  # with fewer units for each feature, a scatter would expose its rows
 UNITS_AN_AXIS = 4  # bounds the axes that are then kept
 MOST_LEVERAGE = 2 / 3  # a unit with more has an axis nearly to itself
+LEAST_SCATTER = 1e-6  # along any direction of standardised features, so that they can be whitened
 
 
 def are_exposed(units: Array | int, features: int) -> Flags:
@@ -52,8 +53,8 @@ def shareable_scatter(scatter: Floats, units: Array) -> Floats:
     return scatter
 
 
-def shareable_by_class(scatter: Floats, units: Array) -> tuple[Floats, Floats]:
-    """Each class's shareable scatter, and that of all, from fits x classes of scatter and units.
+def shareable_sum(scatter: Floats, units: Array) -> Floats:
+    """For each fit the shareable scatter of all classes, from fits x classes of scatter and units.
 
     The small classes are summed first and then made shareable. Otherwise their scatter could be
     had by subtracting the others from the sum.
@@ -64,7 +65,23 @@ def shareable_by_class(scatter: Floats, units: Array) -> tuple[Floats, Floats]:
     )
     if small.any():
         of_large += shareable_scatter(of_small, (units * small).sum(axis=1))
-    return shareable_scatter(scatter, units), of_large
+    summed: Floats = of_large
+    return summed
+
+
+def shareable_in_shape_of(summed: Floats, scatter: Floats, units: Array) -> Floats:
+    """`shareable_scatter` in the features that are whitened by the `shareable_sum`.
+
+    Where a class may not keep its own correlations, it thus gets those of all the classes. A bare
+    diagonal would fill in the thin directions, by which collinear columns tell the classes apart.
+    """
+    if not are_exposed(units, scatter.shape[-1]).any():
+        return scatter
+    values, vectors = np.linalg.eigh(summed[:, None])
+    roots = np.sqrt(values.clip(LEAST_SCATTER))[..., None, :]
+    root, inverse = (each @ vectors.swapaxes(2, 3) for each in (vectors * roots, vectors / roots))
+    shaped: Floats = root @ shareable_scatter(inverse @ scatter @ inverse, units) @ root
+    return shaped
 
 
 def shareable_axes(points: Floats, axes: Floats, numbers: Ints, features: int) -> Floats:
