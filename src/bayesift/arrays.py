@@ -86,6 +86,14 @@ def diagonals(matrices: Floats) -> Floats:
     return view
 
 
+def symmetric_roots(matrices: Floats, least: float = 0.0) -> tuple[Floats, Floats]:
+    """The square roots of covariances, and their inverses, with no eigenvalue under `least`."""
+    values, vectors = np.linalg.eigh(matrices)
+    values = values.clip(least)[..., None, :]
+    root, inverse = ((vectors * values**power) @ vectors.swapaxes(-1, -2) for power in (0.5, -0.5))
+    return root, inverse
+
+
 def kish_size(weights: Array) -> float:
     """Kish's effective sample size, sum(w)**2 / sum(w**2). It is 0 without any weight."""
     squares = float(weights @ weights)

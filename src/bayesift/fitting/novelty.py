@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesift.arrays import Array, Flags, Floats, Ints, diagonals, ints, ratio, starts_of
+from bayesift.arrays import (
+    Array,
+    Flags,
+    Floats,
+    Ints,
+    diagonals,
+    ints,
+    ratio,
+    starts_of,
+    symmetric_roots,
+)
 from bayesift.fitting.credence import unit_numbers
 from bayesift.fitting.randomized_pca import randomized_pca
 from bayesift.fitting.shareable import shareable_axes, shareable_scatter, shareable_sum
@@ -222,8 +232,7 @@ def _covariances(residuals: Floats, classes: _Classes, ridge: Floats) -> Floats:
     # The emphasis acts on the whitened features, so that the thin directions stay where they are.
     shares = (present | ~present.any(axis=1, keepdims=True)) / counts[:, None]
     mean = np.einsum("fk,fkij->fij", shares, covariances)
-    values, vectors = np.linalg.eigh(mean)
-    root, inverse = ((vectors * values[:, None] ** p) @ vectors.swapaxes(1, 2) for p in (0.5, -0.5))
+    root, inverse = symmetric_roots(mean)
     within = np.square(np.square(residuals) / variances.take(classes.labels, axis=1))
     between = np.einsum("fk,fki->fi", classes.sizes, classes.means**2) / diagonals(mean)
     emphasis = _emphasis(np.einsum("fri->fi", within) / rows[:, None], between / rows[:, None])

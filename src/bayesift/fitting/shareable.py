@@ -9,7 +9,7 @@ Rows count as their independent units.
 
 import numpy as np
 
-from bayesift.arrays import Array, Flags, Floats, Ints, diagonals
+from bayesift.arrays import Array, Flags, Floats, Ints, diagonals, symmetric_roots
 from bayesift.fitting.credence import class_units, unit_numbers
 from bayesift.model.disclosure import FEW_UNITS
 from bayesift.table.labelled import Labelled
@@ -60,12 +60,10 @@ def shareable_sum(scatter: Floats, units: Array) -> Floats:
     had by subtracting the others from the sum.
     """
     small = are_exposed(units, scatter.shape[-1])
-    of_small, of_large = (
-        np.einsum("fk,fkij->fij", 1.0 * each, scatter) for each in (small, ~small)
-    )
+    summed: Floats = np.einsum("fk,fkij->fij", 1.0 * ~small, scatter)
     if small.any():
-        of_large += shareable_scatter(of_small, (units * small).sum(axis=1))
-    summed: Floats = of_large
+        of_small = np.einsum("fk,fkij->fij", 1.0 * small, scatter)
+        summed += shareable_scatter(of_small, (units * small).sum(axis=1))
     return summed
 
 
@@ -77,9 +75,7 @@ def shareable_in_shape_of(summed: Floats, scatter: Floats, units: Array) -> Floa
     """
     if not are_exposed(units, scatter.shape[-1]).any():
         return scatter
-    values, vectors = np.linalg.eigh(summed[:, None])
-    roots = np.sqrt(values.clip(LEAST_SCATTER))[..., None, :]
-    root, inverse = (each @ vectors.swapaxes(2, 3) for each in (vectors * roots, vectors / roots))
+    root, inverse = symmetric_roots(summed[:, None], LEAST_SCATTER)
     shaped: Floats = root @ shareable_scatter(inverse @ scatter @ inverse, units) @ root
     return shaped
 
